@@ -1,0 +1,1 @@
+"""The SMV accelerator: its configuration, command set, register map and RTL."""

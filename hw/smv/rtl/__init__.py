@@ -1,0 +1,1 @@
+"""Synthesisable Amaranth; `top.Accelerator` joins the units."""

@@ -1,0 +1,40 @@
+"""The format of the vector unit's lookup table.
+
+A float16 function is a quadratic on each of up to 256 segments. The input's sign and binade choose a directory entry,
+whose `split` says how many leading bits of the (normalised) 10-bit fraction choose among its segments:
+
+    segment = segments[entry.first + (fraction >> (10 - entry.split))]
+    t       = (fraction << entry.split) % 1024
+    v       = segment.c0 + ((segment.c1 + (segment.c2 * t >> 10)) * t >> 10)
+    result  = v * 2 ** (entry.exponent + segment.exponent), negated if entry.negate, rounded to float16
+
+A `v` of zero gives +0 before the negation. An INFINITE entry gives infinity before the negation, a NAN entry gives
+NaN, and so does a NaN input. With the sign and scale in the directory, binades of one shape share their segments.
+
+For int8 inputs the same 256 words hold two int32 values each: the low one is chosen by the value in the lane and the
+high one by the operand, both taken as unsigned bytes.
+"""
+
+from amaranth.hdl import signed
+from amaranth.lib import data, enum
+
+SEGMENTS = 256
+FRACTION_BITS = 10
+MAX_SPLIT = 8
+LOWEST_BINADE = -24
+# Directory entry 2 * row + sign: row 0 is zero, rows 1 to 40 are the binades 2**-24 to 2**15, row 41 is infinity.
+DIRECTORY_ROWS = 42
+
+
+class Kind(enum.IntEnum, shape=2):
+    FINITE = 0
+    INFINITE = 1
+    NAN = 2
+
+
+SEGMENT = data.StructLayout({"c0": signed(22), "c1": signed(20), "c2": signed(17), "exponent": 5})
+ENTRY = data.StructLayout({"first": 8, "split": 4, "exponent": signed(7), "negate": 1, "kind": Kind})
+
+# A table image: the segments as little-endian 64-bit words, then the directory as 32-bit words.
+DIRECTORY_OFFSET = 8 * SEGMENTS
+TABLE_BYTES = DIRECTORY_OFFSET + 4 * 2 * DIRECTORY_ROWS
