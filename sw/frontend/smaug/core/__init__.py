@@ -1,0 +1,1 @@
+"""The protobuf schema of SMAUG's model files, and the code generated from it."""
