@@ -1,0 +1,34 @@
+PYTHON ?= python3
+MODEL ?= cifar
+SIM ?=
+CONFIG ?= smv256
+
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: help setup sim test lint verilog
+
+help: ## list these targets
+	@sed -n 's/^\([a-z]*\):.*## /\1:/p' Makefile | awk -F: '{ printf "make %-8s %s\n", $$1, $$2 }'
+
+setup: $(INSTALLED) ## build .venv, with the smaug command in it
+
+$(INSTALLED): pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	touch $@
+
+sim: setup ## run MODEL=cifar on CONFIG=smv256, under SIM=verilator, cocotb or amaranth
+	$(BIN)/smaug run $(MODEL) $(if $(SIM),--sim $(SIM)) --config "$(CONFIG)"
+
+test: setup ## run the tests
+	$(BIN)/pytest --numprocesses 2
+
+lint: setup ## check style, types and the import rules
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy hw sim sw
+	$(BIN)/lint-imports
+
+verilog: setup ## write the Verilog of CONFIG into build/verilog
+	$(BIN)/smaug verilog --config "$(CONFIG)" -o build/verilog
