@@ -1,0 +1,108 @@
+import numpy as np
+import pytest
+
+from smv.table import DIRECTORY_OFFSET, ENTRY, SEGMENT, SEGMENTS, TABLE_BYTES, Kind
+from smvc.errors import InputError
+from smvc.ir.ops import Function
+from smvc.tables import fit_table, function_table, look_up
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+EVERY_HALF = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+
+
+def elu(alpha, scale):
+    return lambda x: np.where(x < 0, scale * alpha * (np.exp(x) - 1), scale * x)
+
+
+REFERENCES = {
+    Function("tanh"): np.tanh,
+    Function("sigmoid"): lambda x: np.exp(-np.logaddexp(0, -x)),
+    Function("exp"): np.exp,
+    Function("log"): np.log,
+    Function("reciprocal"): np.reciprocal,
+    Function("rsqrt"): lambda x: np.reciprocal(np.sqrt(x)),
+    **{Function("elu", pair): elu(*pair) for pair in [(0.1, 1), (1, 1), (1.6733, 1.0507), (-3, 0.01), (500, 300)]},
+}
+
+
+def assert_within_one_step(image, reference):
+    got, wanted = look_up(image, EVERY_HALF), reference(EVERY_HALF.astype(np.float64)).astype(np.float16)
+    got_bits, wanted_bits = got.view(np.uint16).astype(int), wanted.view(np.uint16).astype(int)
+    wanted_bits[np.isnan(wanted)] = 0x7E00
+    allowed = np.isfinite(got) & np.isfinite(wanted) & np.isfinite(EVERY_HALF) & (EVERY_HALF != 0)
+    assert EVERY_HALF[np.abs(got_bits - wanted_bits) > allowed].tolist() == []
+    assert np.mean(got_bits == wanted_bits) > 0.97
+
+
+@pytest.mark.parametrize("op", REFERENCES, ids=lambda op: f"{op.name}{op.parameters}")
+def test_named_functions_are_within_one_step_and_exact_at_zeros_infinities_and_nan(op):
+    assert len(function_table(op)) == TABLE_BYTES
+    assert_within_one_step(function_table(op), REFERENCES[op])
+
+
+@pytest.mark.parametrize("function", [np.arctan, np.cbrt, np.square, np.sqrt, lambda x: np.logaddexp(0, x)])
+def test_any_smooth_callable_can_be_fitted(function):
+    assert_within_one_step(fit_table(function, "custom"), function)
+
+
+def test_elu_is_the_identity_from_zero_up():
+    x = EVERY_HALF[EVERY_HALF >= 0]
+    assert look_up(function_table(Function("elu", (0.1, 1.0))), x).tobytes() == x.tobytes()
+
+
+def test_log_of_one_is_plus_zero():
+    assert look_up(function_table(Function("log")), np.float16([1])).view(np.uint16) == 0
+
+
+def test_binades_of_one_shape_share_segments():
+    words = np.frombuffer(fit_table(lambda x: 3 * x, "triple")[:DIRECTORY_OFFSET], "<u8")
+    assert np.count_nonzero(words) == 1
+
+
+def test_fitting_twice_gives_the_same_image():
+    assert fit_table(np.tanh, "tanh") == function_table(Function("tanh"))
+
+
+def test_functions_that_the_format_cannot_hold_are_refused():
+    with pytest.raises(InputError, match=r"no table holds sine .* for inputs from"):
+        fit_table(np.sin, "sine")
+    with pytest.raises(InputError, match=r"ripple needs \d+ segments"):
+        fit_table(lambda x: 2 + np.sin(5 * np.log(np.clip(np.abs(x), 1e-9, 1e9))), "ripple")
+
+
+def test_look_up_follows_the_format_on_a_random_image():
+    rng = np.random.default_rng(1)
+    segments = [SEGMENT.from_bits(int(word)) for word in rng.integers(1 << 64, size=SEGMENTS, dtype=np.uint64)]
+    entries = [
+        ENTRY.const(
+            {
+                "first": int(rng.integers(128)),
+                "split": int(rng.integers(8)),
+                "exponent": int(rng.integers(-55, -25)),
+                "negate": int(rng.integers(2)),
+                "kind": Kind(rng.choice(3, p=[0.8, 0.1, 0.1])),
+            }
+        )
+        for _ in range((TABLE_BYTES - DIRECTORY_OFFSET) // 4)
+    ]
+    image = b"".join(word.as_bits().to_bytes(8, "little") for word in segments)
+    image += b"".join(word.as_bits().to_bytes(4, "little") for word in entries)
+
+    def by_the_format(bits):
+        sign, field, fraction = bits >> 15, bits >> 10 & 31, bits & 1023
+        row = field + 10 if field else fraction.bit_length()
+        if not field:
+            fraction = (fraction << (11 - row)) % 1024
+        entry = entries[2 * row + sign]
+        if entry.kind == Kind.NAN or (field == 31 and fraction):
+            return np.nan
+        segment = segments[entry.first + (fraction >> (10 - entry.split))]
+        t = (fraction << entry.split) % 1024
+        v = segment.c0 + ((segment.c1 + (segment.c2 * t >> 10)) * t >> 10)
+        result = np.inf if entry.kind == Kind.INFINITE else v * 2.0 ** (entry.exponent + segment.exponent)
+        return -result if entry.negate else result
+
+    patterns = [*range(0, 1 << 16, 61), *range(40), 0x8000, 0x8001, 0x7C00, 0xFC00]
+    wanted = np.float16([by_the_format(bits) for bits in patterns])
+    assert look_up(image, EVERY_HALF[patterns]).view(np.uint16).tolist() == wanted.view(np.uint16).tolist()
