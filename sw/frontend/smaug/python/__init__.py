@@ -1,0 +1,1 @@
+"""Graphs, nodes and tensors, under the module paths that SMAUG scripts import."""

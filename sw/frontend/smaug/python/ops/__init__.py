@@ -1,0 +1,1 @@
+"""Functions that add operators to the open graph."""
