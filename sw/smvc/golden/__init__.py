@@ -1,6 +1,6 @@
 """The golden model: what each operator of the IR computes, bit for bit. It knows nothing of tiles or commands."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 
@@ -38,31 +38,26 @@ def apply(node: Node, *arrays: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(OPERATORS[type(node.op)](node.op, node.output, *arrays))
 
 
-def trace(graph: Graph, inputs: Mapping[str, np.ndarray]) -> Iterator[tuple[Node, np.ndarray]]:
-    """Each node in turn with its result, which is held only until its last use."""
-    return _run(graph, _bind(graph, inputs))
-
-
 def evaluate(
-    graph: Graph, inputs: Mapping[str, np.ndarray], *, keep: Iterable[Tensor] = ()
+    graph: Graph,
+    inputs: Mapping[str, np.ndarray],
+    *,
+    keep: Iterable[Tensor] = (),
+    compute: Callable[..., np.ndarray] = apply,
 ) -> dict[Tensor, np.ndarray]:
-    """The values of the graph's outputs, then of the tensors in `keep`. Inputs left out take their defaults."""
+    """The values of the graph's outputs, then of the tensors in `keep`. Others are freed after their last use.
+
+    Inputs that are left out take their defaults. To watch or change each step, pass a wrapper of `apply` as `compute`.
+    """
     wanted = dict.fromkeys([*graph.outputs.values(), *keep])
+    last_user = {tensor: node for node in graph.nodes for tensor in (*node.inputs, node.output)}
     values = _bind(graph, inputs)
-    values |= {node.output: result for node, result in _run(graph, dict(values)) if node.output in wanted}
-    return {tensor: _value(tensor, values) for tensor in wanted}
-
-
-def _run(graph: Graph, live: dict[Tensor, np.ndarray]) -> Iterator[tuple[Node, np.ndarray]]:
-    last_reader = {tensor: node for node in graph.nodes for tensor in node.inputs}
     for node in graph.nodes:
-        result = apply(node, *(_value(tensor, live) for tensor in node.inputs))
-        if node.output in last_reader:
-            live[node.output] = result
-        for tensor in node.inputs:
-            if last_reader[tensor] is node:
-                live.pop(tensor, None)
-        yield node, result
+        values[node.output] = compute(node, *(_value(tensor, values) for tensor in node.inputs))
+        for tensor in (*node.inputs, node.output):
+            if last_user[tensor] is node and tensor not in wanted:
+                values.pop(tensor, None)
+    return {tensor: _value(tensor, values) for tensor in wanted}
 
 
 def _value(tensor: Tensor, values: dict[Tensor, np.ndarray]) -> np.ndarray:

@@ -13,12 +13,14 @@ from smvc.ir.verify import check_tensor, verify
 
 
 class Builder:
-    """Each node is checked as it is added. Names that are left out are made up.
+    """Each node is checked as it is added. Names that are left out are made up. For example:
 
-    builder = Builder("dense")
-    x = builder.input("x", (1, 64), np.float16)
-    y = builder.apply(MatMul(), x, builder.constant(weights))
-    graph = builder.finish(builder.apply(Clamp(0, 6), y, name="relu6"))
+        builder = Builder("dense")
+        x = builder.input("x", (1, 64), np.float16)
+        y = builder.apply(MatMul(), x, builder.constant(weights))
+        graph = builder.finish(builder.apply(Clamp(0, 6), y, name="relu6"))
+
+    The result has the input "x" and the output "relu6".
     """
 
     def __init__(self, name: str = "graph") -> None:
@@ -47,9 +49,8 @@ class Builder:
         name: str | None = None,
         dtype: DTypeLike | None = None,
         shape: Sequence[int] | None = None,
-        output_name: str | None = None,
     ) -> Tensor:
-        """Add a node and return its result, which by default has the node's name.
+        """Add a node and return its result, which has the node's name.
 
         Reshape, Slice, Pad and Tile need `shape`. Where there is a choice of `dtype`, a float result has the type of
         the first input and Rescale gives int8.
@@ -58,10 +59,8 @@ class Builder:
         for tensor in inputs:
             check_tensor(name, tensor)
         shape = None if shape is None else tuple(map(int, shape))
-        output = Tensor(
-            output_name or name, *infer(name, op, inputs, shape, None if dtype is None else np.dtype(dtype))
-        )
-        self._taken |= {name, output.name}
+        output = Tensor(name, *infer(name, op, inputs, shape, None if dtype is None else np.dtype(dtype)))
+        self._taken.add(name)
         self._nodes.append(Node(name, op, inputs, output))
         return output
 

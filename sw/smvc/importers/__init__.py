@@ -1,0 +1,1 @@
+"""Turn models of other formats into the graph IR."""
