@@ -102,7 +102,7 @@ class Tensor:
             TensorProto(name=self.name, data_type=self._data_type, shape=self._shape, data_format=self._data_format)
         )
         if self._tensor_data is not None and tensor_data_array is not None:
-            tensor_data_array.data_array.append(files.pack(self._tensor_data[..., : self.dims(-1)], tensor_proto))
+            files.pack(self._tensor_data[..., : self.dims(-1)], tensor_proto, tensor_data_array)
 
     def __repr__(self) -> str:
         data_type, layout = DataType.Name(self._data_type), DataLayout.Name(self._shape.layout)
