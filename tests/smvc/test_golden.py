@@ -1,3 +1,4 @@
+import doctest
 import itertools
 import tracemalloc
 from fractions import Fraction
@@ -305,3 +306,9 @@ def test_evaluate_frees_results_after_their_last_use():
 def test_evaluate_refuses_wrong_inputs(inputs, message):
     with pytest.raises(InputError, match=message):
         golden.evaluate(doubling_chain(1)[0], inputs)
+
+
+def test_the_documented_example_runs(request):
+    results = doctest.testfile(str(request.config.rootpath / "docs/arithmetic.md"), module_relative=False)
+    assert results.attempted > 0
+    assert results.failed == 0
