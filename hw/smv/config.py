@@ -69,7 +69,7 @@ class Config:
     @property
     def word_bytes(self) -> int:
         """Width of one bank: enough that the widest access covers half of the banks."""
-        return 2 * max(2 * self.lanes, 4 * self.pes, self.bus_bytes) // BANKS
+        return 2 * max(2 * self.lanes, 8 * self.pes, self.bus_bytes) // BANKS
 
     @property
     def line_bytes(self) -> int:

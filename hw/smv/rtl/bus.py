@@ -1,0 +1,193 @@
+"""The AXI4 manager. It keeps every transfer inside the program's memory, and the protocol intact when a run halts."""
+
+from typing import Any
+
+from amaranth.hdl import Cat, Module, Mux, Signal, Value
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from smv.config import Config
+from smv.registers import Fault, Unit
+from smv.rtl import axi
+from smv.rtl.bits import log2
+from smv.rtl.streams import Queue, assign, count_up_down, fires, forward, new_stream, registered, storage, wire
+
+PAGE_BITS = log2(axi.PAGE_BYTES)
+ALARM = data.StructLayout({"fault": Fault, "unit": Unit})
+
+
+def burst(config: Config) -> data.StructLayout:
+    """`address` counts from the base and is bus-aligned; `more` beats follow the first, within the same page."""
+    return data.StructLayout({"address": axi.ADDRESS_BITS, "more": range(config.burst_beats), "last": 1})
+
+
+def write_beat(config: Config) -> data.StructLayout:
+    return data.StructLayout({"data": 8 * config.bus_bytes, "strobes": config.bus_bytes})
+
+
+def read_client(config: Config) -> wiring.Signature:
+    return wiring.Signature(
+        {"bursts": Out(stream.Signature(burst(config))), "beats": In(stream.Signature(8 * config.bus_bytes))}
+    )
+
+
+def write_client(config: Config) -> wiring.Signature:
+    """`confirmed` pulses at each write response, with the `more` and `last` of its burst."""
+    return wiring.Signature(
+        {
+            "bursts": Out(stream.Signature(burst(config))),
+            "beats": Out(stream.Signature(write_beat(config))),
+            "confirmed": In(1),
+            "more": In(range(config.burst_beats)),
+            "last": In(1),
+        }
+    )
+
+
+class Bus(wiring.Component):
+    """Fetches read with ID 0 and go first; loads read with ID 1. Stores and trace records share ID 0.
+
+    A write address goes out with its first data beat. While `halt` holds no burst begins, read data is dropped, and a
+    write burst under way is finished with empty beats; `idle` then says that nothing is in flight.
+    """
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        super().__init__(
+            {
+                "axi": Out(axi.axi4(config.bus_bytes)),
+                "fetch": In(read_client(config)),
+                "load": In(read_client(config)),
+                "trace": In(write_client(config)),
+                "store": In(write_client(config)),
+                "base": In(axi.ADDRESS_BITS),
+                "size": In(axi.ADDRESS_BITS),
+                "halt": In(1),
+                "idle": Out(1),
+                "alarm": Out(ALARM),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.d.comb += self.idle.eq(self._reads(m) & self._writes(m))
+        return m
+
+    def _inside(self, request: Any) -> Value:
+        last_beat = request.address[:PAGE_BITS] + (request.more << log2(self._config.bus_bytes))
+        return Cat(last_beat[:PAGE_BITS], request.address[PAGE_BITS:]) < self.size
+
+    def _drive_address(self, m: Module, channel: str, issue: Value, request: Any, identifier: Any) -> Value:
+        """Register a burst on the AR or AW channel when `issue` holds. Returns whether that register is free."""
+
+        def port(name: str) -> Any:
+            return getattr(self.axi, channel + name)
+
+        with m.If(port("ready")):
+            m.d.sync += port("valid").eq(0)
+        with m.If(issue):
+            m.d.sync += [
+                port("valid").eq(1),
+                port("id").eq(identifier),
+                port("addr").eq(self.base + request.address),
+                port("len").eq(request.more),
+            ]
+        m.d.comb += [
+            port("size").eq(log2(self._config.bus_bytes)),
+            port("burst").eq(axi.BURST_INCR),
+            port("cache").eq(axi.CACHE_NORMAL_BUFFERABLE),
+        ]
+        return ~port("valid") | port("ready")
+
+    def _reads(self, m: Module) -> Value:
+        config, port, fetch, load = self._config, self.axi, self.fetch, self.load
+        chosen = new_stream(data.StructLayout({"burst": burst(config), "for_load": 1, "inside": 1}), "read_choice")
+        request = chosen.payload
+        m.d.comb += [
+            chosen.valid.eq((fetch.bursts.valid | load.bursts.valid) & ~self.halt),
+            request.for_load.eq(~fetch.bursts.valid),
+            request.burst.eq(Mux(fetch.bursts.valid, fetch.bursts.payload, load.bursts.payload)),
+            request.inside.eq(self._inside(request.burst)),
+            fetch.bursts.ready.eq(chosen.ready),
+            load.bursts.ready.eq(chosen.ready & ~fetch.bursts.valid),
+        ]
+        checked, issue = registered(m, chosen, "read_checked"), Signal()
+        free = self._drive_address(m, "ar", issue, checked.payload.burst, checked.payload.for_load)
+        m.d.comb += [
+            checked.ready.eq(free & checked.payload.inside | self.halt),
+            issue.eq(fires(checked) & ~self.halt),
+        ]
+        with m.If(checked.valid & ~checked.payload.inside):
+            m.d.comb += assign(self.alarm, fault=Fault.BAD_ADDRESS, unit=Unit.LOAD)
+
+        layout = data.StructLayout({"data": len(port.rdata), "for_load": 1, "last": 1, "failed": 1})
+        m.submodules.read_data = arrivals = Queue(layout, 2)
+        m.d.comb += assign(
+            arrivals.i.payload, data=port.rdata, for_load=port.rid, last=port.rlast, failed=port.rresp[1]
+        )
+        m.d.comb += [arrivals.i.valid.eq(port.rvalid), port.rready.eq(arrivals.i.ready)]
+        beat, usable = arrivals.o.payload, arrivals.o.valid & ~arrivals.o.payload.failed & ~self.halt
+        m.d.comb += [
+            fetch.beats.payload.eq(beat.data),
+            fetch.beats.valid.eq(usable & ~beat.for_load),
+            load.beats.payload.eq(beat.data),
+            load.beats.valid.eq(usable & beat.for_load),
+            arrivals.o.ready.eq(self.halt | ~beat.failed & Mux(beat.for_load, load.beats.ready, fetch.beats.ready)),
+        ]
+        with m.If(arrivals.o.valid & beat.failed & ~self.halt):
+            m.d.comb += assign(self.alarm, fault=Fault.BUS_ERROR, unit=Mux(beat.for_load, Unit.LOAD, Unit.FETCH))
+
+        in_flight = Signal(10)
+        count_up_down(m, in_flight, issue, fires(arrivals.o) & beat.last)
+        return (in_flight == 0) & ~checked.valid
+
+    def _writes(self, m: Module) -> Value:
+        config, port, trace, store = self._config, self.axi, self.trace, self.store
+        receipt = data.StructLayout({"for_store": 1, "more": range(config.burst_beats), "last": 1})
+        m.submodules.receipts = receipts = Queue(receipt, config.dma_requests)
+        left, kept_for_store = Signal(range(config.burst_beats)), storage(1, "kept_for_store")
+        in_burst = wire(m, "in_burst", left != 0)
+        for_store = wire(m, "for_store", Mux(in_burst, kept_for_store, ~(trace.bursts.valid & trace.beats.valid)))
+        request, beat = new_stream(burst(config), "write_burst"), new_stream(write_beat(config), "write_beat")
+        for client, chosen in ((store, for_store), (trace, ~for_store)):
+            with m.If(chosen):
+                m.d.comb += [*forward(client.bursts, request), *forward(client.beats, beat)]
+
+        inside = wire(m, "write_inside", self._inside(request.payload))
+        data_free, begins = ~port.wvalid | port.wready, Signal()
+        address_free = self._drive_address(m, "aw", begins, request.payload, 0)
+        wants = request.valid & beat.valid & ~in_burst & ~self.halt
+        goes_on = wire(m, "goes_on", in_burst & data_free & (beat.valid | self.halt))
+        m.d.comb += [
+            begins.eq(wants & inside & address_free & data_free & receipts.i.ready),
+            request.ready.eq(begins),
+            beat.ready.eq(begins | goes_on),
+            receipts.i.valid.eq(begins),
+            *assign(receipts.i.payload, for_store=for_store, more=request.payload.more, last=request.payload.last),
+        ]
+        with m.If(wants & ~inside):
+            m.d.comb += assign(self.alarm, fault=Fault.BAD_ADDRESS, unit=Unit.STORE)
+        with m.If(port.wready):
+            m.d.sync += port.wvalid.eq(0)
+        with m.If(beat.ready):
+            still_left = Mux(in_burst, left - 1, request.payload.more)
+            m.d.sync += [
+                port.wvalid.eq(1),
+                port.wdata.eq(beat.payload.data),
+                port.wstrb.eq(Mux(self.halt, 0, beat.payload.strobes)),
+                port.wlast.eq(still_left == 0),
+                left.eq(still_left),
+                kept_for_store.eq(for_store),
+            ]
+
+        answered = receipts.o.payload
+        m.d.comb += [port.bready.eq(receipts.o.valid), receipts.o.ready.eq(port.bvalid)]
+        for client, mine in ((store, answered.for_store), (trace, ~answered.for_store)):
+            m.d.sync += client.confirmed.eq(fires(receipts.o) & mine & ~port.bresp[1])
+            m.d.sync += [client.more.eq(answered.more), client.last.eq(answered.last)]
+        with m.If(fires(receipts.o) & port.bresp[1]):
+            m.d.comb += assign(self.alarm, fault=Fault.BUS_ERROR, unit=Unit.STORE)
+
+        in_flight = Signal(range(config.dma_requests + 1))
+        count_up_down(m, in_flight, begins, fires(receipts.o))
+        return in_flight == 0
