@@ -1,0 +1,23 @@
+"""The accelerator's software: `compile` turns a model into a program, and `run` runs and verifies one."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from smvc.errors import HardwareError, InputError
+
+if TYPE_CHECKING:
+    from smvc.api import compile, run
+    from smvc.program_file import save_program
+
+__all__ = ["HardwareError", "InputError", "compile", "run", "save_program"]
+
+DEFAULT_TOLERANCE = 0.05
+
+# Imported on first use, so that `smaug --help` waits for neither numpy nor Amaranth.
+_HOMES = {"compile": "smvc.api", "run": "smvc.api", "save_program": "smvc.program_file"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -10,7 +10,6 @@ from smvc.errors import HardwareError, InputError
 from smvc.ir.graph import Graph, Tensor
 from smvc.program import LayerInfo, Program
 from smvc.trace import layer_figures
-from smvsim import Device
 
 TINY = PRESETS["tiny"]
 X = Tensor("x", (2, 3), np.dtype(np.int16))
@@ -29,13 +28,12 @@ ECHO = Program(
 )
 
 
-class ScriptedDevice(Device):
+class ScriptedDevice:
     """Each wait applies the next register values. The interrupt rises with the last, unless the device hangs."""
 
-    slice_cycles = 1000
+    base, slice_cycles = 0x7000, 1000
 
     def __init__(self, *script, hangs=False):
-        super().__init__(ECHO.memory_bytes)
         self.memory, self.script, self.hangs, self.writes = bytearray(ECHO.memory_bytes), list(script), hangs, []
         self.registers = {Register.IDENTITY: IDENTITY, Register.FINGERPRINT: TINY.fingerprint(), Register.CYCLES: 0}
 
@@ -51,14 +49,11 @@ class ScriptedDevice(Device):
     def read_register(self, offset):
         return self.registers.get(offset, 0) % (1 << 32)
 
-    def _write_memory(self, offset, data):
+    def write_memory(self, offset, data):
         self.memory[offset : offset + len(data)] = data
 
-    def _read_memory(self, offset, size):
+    def read_memory(self, offset, size):
         return bytes(self.memory[offset : offset + size])
-
-    def close(self):
-        pass
 
 
 def trace(*records):

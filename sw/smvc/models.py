@@ -1,0 +1,81 @@
+"""Finds and imports a model, in whichever form the user has it."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import smaug
+from smaug.core.graph_pb2 import GraphProto
+from smaug.core.tensor_pb2 import TensorDataArray
+from smaug.files import FormatError, read_params, read_topology
+from smvc.errors import InputError
+from smvc.examples import EXAMPLES
+from smvc.files import PathLike
+from smvc.float32 import CastProgram
+from smvc.importers.smaug_graph import import_smaug
+from smvc.ir.graph import Graph
+from smvc.ir.verify import verify
+from smvc.program import Program
+from smvc.program_file import is_program_file, load_program
+
+_UNSUPPORTED = {".tosa": "TOSA", ".tflite": "TensorFlow Lite", ".onnx": "ONNX"}
+
+
+@dataclass(frozen=True)
+class Model:
+    graph: Graph  # in the model's own precision
+    topology: GraphProto | None = None  # if it is a SMAUG model
+    program: Program | None = None  # if it is compiled already
+
+
+Source = PathLike | smaug.Graph | Graph | Program | Model
+
+
+def load_model(source: Source, params: PathLike | None = None, random_weights: int | None = None) -> Model:
+    """`params` and `random_weights` are the two ways to give a SMAUG topology file its values."""
+    try:
+        found = _open(source) if isinstance(source, str | os.PathLike) else source
+        if isinstance(found, GraphProto):
+            return _import(found, _read_values(str(source), params, random_weights), random_weights)
+        if params is not None or random_weights is not None:
+            raise InputError(
+                "this model has its weights already: parameters and random weights are for a topology file"
+            )
+        if isinstance(found, smaug.Graph):
+            return _import(*found.to_proto())
+    except FormatError as error:
+        raise InputError(str(error)) from None
+    if isinstance(found, Program):
+        return Model(found.float32_graph if isinstance(found, CastProgram) else found.graph, program=found)
+    if isinstance(found, Graph):
+        verify(found)
+        return Model(found)
+    if isinstance(found, Model):
+        return found
+    raise InputError(f"a {type(found).__name__} is no model: give a name, a path, a graph or a program")
+
+
+def _open(source: PathLike) -> smaug.Graph | GraphProto | Program:
+    if isinstance(source, str) and source in EXAMPLES:
+        return EXAMPLES[source]()
+    try:
+        compiled = is_program_file(source)
+    except OSError as error:
+        raise InputError(f"cannot read {source}: {error.strerror}; the examples are {', '.join(EXAMPLES)}") from None
+    if compiled:
+        return load_program(source)
+    if kind := _UNSUPPORTED.get(Path(source).suffix.lower()):
+        raise InputError(f"{source}: {kind} models are not supported; give a SMAUG topology, a program or an example")
+    return read_topology(source)
+
+
+def _read_values(topology: str, params: PathLike | None, random_weights: int | None) -> TensorDataArray | None:
+    if (params is None) == (random_weights is None):
+        raise InputError(f"{topology} is a topology: give either its parameter file or --random-weights SEED")
+    if random_weights is not None and random_weights < 0:
+        raise InputError(f"the seed for random weights is {random_weights}; it cannot be negative")
+    return None if params is None else read_params(params)
+
+
+def _import(topology: GraphProto, values: TensorDataArray | None, random_weights: int | None = None) -> Model:
+    return Model(import_smaug(topology, values, random_weights=random_weights), topology=topology)

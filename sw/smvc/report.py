@@ -1,0 +1,34 @@
+"""What a run found out."""
+
+import json
+from dataclasses import asdict, dataclass
+
+from smv.config import Config
+from smvc.files import PathLike, write_bytes
+from smvc.trace import LayerFigures
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """The figures that only hardware can give are None after a run on the host."""
+
+    model: str
+    simulator: str
+    config: Config
+    verified: bool = False
+    cycles: int | None = None
+    macs: int | None = None
+    mac_utilisation: float | None = None
+    dram_read_bytes: int | None = None
+    dram_write_bytes: int | None = None
+    float32_distance: float | None = None  # as a share of the peak, if the model was cast to float16
+    layers: tuple[LayerFigures, ...] = ()
+    seconds: dict[str, float]
+
+    def save(self, path: PathLike) -> None:
+        """Write the report as JSON."""
+        config = asdict(self.config) | {"macs_per_cycle": self.config.macs_per_cycle}
+        content = {"format_version": FORMAT_VERSION, **asdict(self), "config": config}
+        write_bytes(path, f"{json.dumps(content, indent=2)}\n".encode())
