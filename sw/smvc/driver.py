@@ -89,8 +89,8 @@ def _wait(device: Device, program: Program, progress: Progress | None) -> Counte
 
 
 def _patience(config: Config) -> int:
-    """Cycles that outlast any healthy silence: many trips to memory, and a sweep of the scratchpad byte by byte."""
-    return 32 * config.memory_latency + config.scratchpad_bytes
+    """Cycles that outlast any healthy silence: trips to memory, a slow drain, a sweep of the scratchpad."""
+    return 32 * (config.memory_latency + config.accumulators) + config.scratchpad_bytes
 
 
 def _describe_finished(counters: Counters) -> str:
