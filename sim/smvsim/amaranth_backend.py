@@ -29,7 +29,6 @@ class AmaranthDevice(BenchDevice):
         if waves:
             self._cleanup.enter_context(self._simulator.write_vcd(str(waves)))
         self._set_up_memory(config)
-        self._run(1)  # a test bench that never starts makes Python warn
 
     def close(self) -> None:
         self._cleanup.close()

@@ -1,5 +1,6 @@
-"""Prints the Verilog that a build compiles: `python -m smvsim.elaborate bench|bare DESIGN SETTINGS_AS_JSON`."""
+"""Prints the Verilog that a build compiles. `smvsim.verilate` runs this as a program."""
 
+import gc
 import json
 import sys
 from pkgutil import resolve_name
@@ -9,9 +10,8 @@ from smv.verilog import TOP_MODULE, to_verilog
 from smvsim.bench.top import Bench
 
 if __name__ == "__main__":
-    top, design, settings = sys.argv[1:]
-    config = Config(**json.loads(settings))
-    if top == "bench":
-        print(to_verilog(Bench(design, config), "bench"))
-    else:
-        print(to_verilog(resolve_name(design)(config), TOP_MODULE))
+    gc.set_threshold(200_000)  # by default a third of the time goes into looking for garbage
+    top, design, settings, every_signal = json.loads(sys.argv[1])
+    config = Config(**settings)
+    component, name = (Bench(design, config), "bench") if top == "bench" else (resolve_name(design)(config), TOP_MODULE)
+    print(to_verilog(component, name, every_signal=every_signal))

@@ -22,7 +22,7 @@ TRACE_OPTIONS = {".vcd": "--trace", ".fst": "--trace-fst"}
 
 _OPTIONS = (
     *("--cc", "--exe", "--prefix", "Vtop", "--Mdir", ".", "--no-MMD", "--timescale", "1ns/1ns"),
-    *("-Wno-fatal", "-Wno-lint", "-Wno-style", "--x-assign", "fast", "--x-initial", "fast", "--no-timing"),
+    *("-Wno-fatal", "-Wno-lint", "-Wno-style", "--x-assign", "0", "--x-initial", "0", "--no-timing"),
 )
 _MAKE_VARIABLES = ("OPT_FAST=-O1", "OPT_GLOBAL=-O0")
 
@@ -50,7 +50,7 @@ def verilate(recipe: Recipe, design: str, config: Config, trace: str | None, not
         notify(f"building {config.name} for {recipe.simulator}{' with waveforms' if trace else ''}, once...")
         with TemporaryDirectory(dir=entry) as scratch:
             folder = Path(scratch)
-            (folder / "design.v").write_bytes(_elaborate(recipe.top, design, config))
+            (folder / "design.v").write_bytes(_elaborate(recipe.top, design, config, every_signal=bool(trace)))
             _compile(toolchain, folder, recipe, options)
             (folder / recipe.product).rename(entry / recipe.product)
 
@@ -64,12 +64,13 @@ def _python_sources(design: str) -> list[Path]:
         raise SimulatorError(f"there is no module that holds the design {design}")
     here = Path(__file__).parent
     hardware = sorted(Path(smv.__file__).parent.rglob("*.py"))
-    return [Path(module.origin), *hardware, here / "device.py", *sorted(here.glob("bench/*.py"))]
+    return [Path(module.origin), *hardware, here / "device.py", here / "elaborate.py", *sorted(here.glob("bench/*.py"))]
 
 
-def _elaborate(top: str, design: str, config: Config) -> bytes:
+def _elaborate(top: str, design: str, config: Config, *, every_signal: bool) -> bytes:
     """In a process of its own, which reads the sources as they are now and gives its memory back."""
-    command = [sys.executable, "-P", "-m", "smvsim.elaborate", top, design, json.dumps(config.hardware())]
+    request = json.dumps([top, design, config.hardware(), every_signal])
+    command = [sys.executable, "-P", "-m", "smvsim.elaborate", request]
     result = subprocess.run(command, stdout=subprocess.PIPE, env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)})
     if result.returncode:
         raise SimulatorError(f"{design} could not be elaborated for {config.name}")

@@ -100,7 +100,7 @@ def test_a_build_works_in_a_folder_with_a_space_and_happens_once(cache_with_tool
 
 def test_other_hardware_or_a_changed_source_gets_its_own_build(cache_with_toolchain, tmp_path, monkeypatch):
     monkeypatch.setattr(verilate, "_compile", lambda toolchain, folder, *_: (folder / "product").touch())
-    monkeypatch.setattr(verilate, "_elaborate", lambda *_: b"")
+    monkeypatch.setattr(verilate, "_elaborate", lambda *_, every_signal: b"")
     monkeypatch.syspath_prepend(tmp_path)
     source = tmp_path / "edited_design.py"
     recipe = verilate.Recipe("test", "product", "bare", Path(sim.copier.__file__), options=())

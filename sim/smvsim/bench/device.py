@@ -23,6 +23,7 @@ class BenchDevice(Device):
         self._drive("latency", config.memory_latency)
         self._drive("requests", config.memory_requests)
         self._drive("size", len(self._memory))
+        self._run(1)
 
     def wait(self, cycles: int) -> bool:
         self._run(cycles, until="irq")
