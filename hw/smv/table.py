@@ -1,12 +1,15 @@
 """The format of the vector unit's lookup table.
 
-A float16 function is a quadratic on each of up to 256 segments. The input's sign and binade choose a directory entry,
-whose `split` says how many leading bits of the (normalised) 10-bit fraction choose among its segments:
+A function is a quadratic on each of up to 256 segments. The input's sign and binade choose a directory entry, whose
+`split` says how many leading bits of its 23-bit float32 fraction choose among the entry's segments:
 
-    segment = segments[entry.first + (fraction >> (10 - entry.split))]
-    t       = (fraction << entry.split) % 1024
-    v       = segment.c0 + ((segment.c1 + (segment.c2 * t >> 10)) * t >> 10)
-    result  = v * 2 ** (entry.exponent + segment.exponent), negated if entry.negate, rounded to float16
+    segment = segments[entry.first + (fraction >> (23 - entry.split))]
+    t       = (fraction << entry.split) % 2**23 >> 7
+    v       = segment.c0 + ((segment.c1 + (segment.c2 * t >> 16)) * t >> 16)
+    result  = v * 2 ** (entry.exponent + segment.exponent), negated if entry.negate
+
+That is exact as a float32, and is rounded for a float16 result. An input below float16's range counts as zero, and one
+above it as infinity.
 
 A `v` of zero gives +0 before the negation. An INFINITE entry gives infinity before the negation, a NAN entry gives
 NaN, and so does a NaN input. With the sign and scale in the directory, binades of one shape share their segments.
@@ -19,6 +22,7 @@ from amaranth.hdl import signed
 from amaranth.lib import data, enum
 
 SEGMENTS = 256
+POSITION_BITS = 16  # of t
 FRACTION_BITS = 10
 MAX_SPLIT = 8
 LOWEST_BINADE = -24

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from smvc import golden
 from smvc.errors import InputError
 from smvc.importers.precision import LARGEST_HALF, MASK_MAGNITUDE, narrow, to_float16
 from smvc.inputs import Arrays
+from smvc.ir import ops
 from smvc.ir.graph import Graph, Tensor
 from smvc.program import Program
 from smvc.verification import golden_results
@@ -20,9 +22,16 @@ class CastProgram(Program):
 
 
 def for_hardware(graph: Graph) -> Graph:
-    """`graph` itself, unless it computes in float32. As the type of a sum that nothing reads, float32 can stay."""
-    computes_in_float32 = any(node.inputs[0].dtype == np.float32 for node in graph.nodes)
-    return to_float16(graph) if computes_in_float32 else graph
+    """`graph` itself, unless it reads a float32 input or multiplies float32 matrices. Intermediates can be float32."""
+    read = {tensor for node in graph.nodes for tensor in node.inputs}
+    factors = [node.inputs[0] for node in graph.nodes if isinstance(node.op, ops.Product)]
+    in_float32 = any(tensor.dtype == np.float32 for tensor in (*read.intersection(graph.inputs.values()), *factors))
+    return to_float16(graph) if in_float32 else graph
+
+
+def reference_outputs(graph: Graph, inputs: Arrays) -> Arrays:
+    values = golden.evaluate(graph, inputs, compute=golden.reference)
+    return {name: values[tensor] for name, tensor in graph.outputs.items()}
 
 
 def cast_inputs(inputs: Arrays) -> Arrays:
@@ -31,10 +40,13 @@ def cast_inputs(inputs: Arrays) -> Arrays:
 
 def checked_outputs(cast: Graph, source: Graph, inputs: Arrays, tolerance: float) -> tuple[Arrays, float]:
     """The golden outputs of `cast`, and their greatest distance from those of `source`, whose `inputs` these are."""
-    halves, fulls = golden_results(cast, cast_inputs(inputs)), golden_results(source, inputs)
+    halves = golden_results(cast, cast_inputs(inputs))
+    fulls = golden.evaluate(source, inputs, keep=[node.output for node in source.nodes], compute=golden.reference)
     masked = _masked_tensors(source, inputs, fulls)
     distances = {}
     for node, source_node in zip(cast.nodes, source.nodes, strict=True):
+        if node.output not in halves or source_node.output not in fulls:
+            continue  # a branch that is not taken
         half, full = halves[node.output], fulls[source_node.output]
         counted = np.isfinite(full) & ~(_masks(full) & (source_node.output in masked))
         if len(overflowed := full[counted & ~np.isfinite(half)]):
@@ -46,7 +58,7 @@ def checked_outputs(cast: Graph, source: Graph, inputs: Arrays, tolerance: float
 
     worst = max(cast.outputs, key=lambda name: distances[cast.outputs[name]])
     if (distance := distances[cast.outputs[worst]]) > tolerance:
-        first = next(node.name for node in cast.nodes if distances[node.output] > tolerance)
+        first = next(node.name for node in cast.nodes if distances.get(node.output, 0) > tolerance)
         raise InputError(
             f"in float16, output {worst!r} is {distance:.3g} of its peak from the float32 result, and the tolerance "
             f"is {tolerance:g}; layer {first!r} is the first to exceed it"
@@ -60,7 +72,7 @@ def _masked_tensors(graph: Graph, inputs: Arrays, results: dict[Tensor, np.ndarr
     given |= {tensor: tensor.value for node in graph.nodes for tensor in node.inputs if tensor.value is not None}
     masked = {tensor for tensor, array in given.items() if _masks(array).any()}
     for node in graph.nodes:
-        if masked.intersection(node.inputs) and _masks(results[node.output]).any():
+        if node.output in results and masked.intersection(node.inputs) and _masks(results[node.output]).any():
             masked.add(node.output)
     return masked
 

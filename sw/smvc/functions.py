@@ -19,6 +19,7 @@ def elu(x: np.ndarray, alpha: float, scale: float) -> np.ndarray:
 FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {
     "elu": elu,
     "exp": lambda x: np.exp(x),
+    "exp_nonpositive": lambda x: np.exp(np.minimum(x, 0)),  # all that a softmax needs, in fewer segments
     "log": lambda x: np.log(x),
     "reciprocal": lambda x: 1 / x,
     "rsqrt": lambda x: 1 / np.sqrt(x),

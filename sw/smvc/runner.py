@@ -15,7 +15,7 @@ from smv.registers import Register
 from smvc.compiler import compile_graph
 from smvc.driver import Execution, execute
 from smvc.errors import HardwareError, InputError
-from smvc.float32 import cast_inputs, checked_outputs
+from smvc.float32 import cast_inputs, checked_outputs, reference_outputs
 from smvc.inputs import Arrays
 from smvc.ir.graph import Graph
 from smvc.program import Program
@@ -93,6 +93,8 @@ class Runner:
 
     def _golden(self, graph: Graph, inputs: Arrays) -> tuple[Arrays, float | None]:
         with self.timing("golden"):
+            if self.simulator == "reference":
+                return reference_outputs(graph, inputs), None
             if graph is self.source:
                 return golden_outputs(graph, inputs), None
             return checked_outputs(graph, self.source, self.inputs, self.tolerance)

@@ -10,15 +10,16 @@ from smvc import golden
 from smvc.errors import InputError
 from smvc.ir import ops
 from smvc.ir.builder import Builder
-from smvc.ir.infer import MAX_REDUCTION, RULES
+from smvc.ir.infer import RULES
+from smvc.ir.rules.windows import MAX_REDUCTION
 
 INF, NAN, TINY = np.inf, np.nan, 2.0**-24
 
 
-def run(op, x, *constants, **result):
+def run(op, x, *constants, compute=golden.apply, **result):
     builder = Builder()
     y = builder.apply(op, builder.input("x", x.shape, x.dtype), *map(builder.constant, constants), **result)
-    got = golden.evaluate(builder.finish(y), {"x": x})[y]
+    got = golden.evaluate(builder.finish(y), {"x": x}, compute=compute)[y]
     assert (got.shape, got.dtype) == (y.shape, y.dtype)
     return got
 
@@ -73,7 +74,9 @@ def convolve(op, x, weights, reduce):
 
 def test_every_operator_has_rules_and_a_meaning():
     classes = {op for op in vars(ops).values() if isinstance(op, type) and issubclass(op, ops.Op)}
-    assert set(golden.OPERATORS) == set(RULES) == {op for op in classes if not op.__subclasses__()}
+    operators = {op for op in classes if not op.__subclasses__()} | {ops.Rescale}
+    assert set(RULES) == operators
+    assert set(golden.OPERATORS) == {op for op in operators if not issubclass(op, ops.Composite)}
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32])
@@ -164,7 +167,7 @@ def test_float32_tensors_use_plain_arithmetic_and_true_functions():
     rng = np.random.default_rng(5)
     x, weights, bias = (rng.normal(size=shape).astype(np.float32) for shape in [(3, 9), (4, 9), 4])
     assert_same_bits(run(ops.MatMul(), x, weights, bias), x @ weights.T + bias)
-    assert_same_bits(run(ops.Function("tanh"), x), np.tanh(x))
+    assert_same_bits(run(ops.Function("tanh"), x, compute=golden.reference), np.tanh(x))
 
 
 def test_max_pool_orders_zeros_lets_nan_win_and_ignores_padding():
@@ -276,9 +279,9 @@ def test_layout_operators_move_even_nan_payloads_untouched(op, wanted):
     assert_same_bits(run(op, x, *others, shape=np.shape(wanted)), as_nans(wanted))
 
 
-def doubling_chain(length, size=1):
+def doubling_chain(length):
     builder = Builder("chain")
-    tensors = [builder.input("x", [size], np.int32, default=np.ones(size, np.int32))]
+    tensors = [builder.input("x", [1], np.int32, default=np.int32([1]))]
     for _ in range(length):
         tensors.append(builder.apply(ops.Add(), tensors[-1], tensors[-1]))
     return builder.finish(tensors[-1]), tensors
@@ -291,12 +294,16 @@ def test_evaluate_returns_outputs_and_kept_tensors_and_uses_defaults():
 
 
 def test_evaluate_frees_results_after_their_last_use():
-    graph, tensors = doubling_chain(30, size=1 << 18)
+    builder = Builder()
+    y = x = builder.input("x", (512, 512), np.int32, default=np.ones((512, 512), np.int32))
+    for _ in range(30):
+        y = builder.apply(ops.Transpose((1, 0)), y)
+    graph = builder.finish(y)
     tracemalloc.start()
     golden.evaluate(graph, {})
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert peak < 4 * tensors[0].nbytes
+    assert peak < 4 * x.nbytes
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ from smvc.errors import InputError
 from smvc.ir import ops
 from smvc.ir.builder import Builder
 from smvc.ir.graph import Tensor
-from smvc.ir.infer import MAX_REDUCTION
 from smvc.ir.prune import remove_dead_nodes
+from smvc.ir.rules.windows import MAX_REDUCTION
 from smvc.ir.text import format_graph
 from smvc.ir.verify import verify
 
@@ -66,7 +66,7 @@ def test_shapes_and_types_are_inferred(op, operands, wanted):
         (ops.Add(), [half(2)], {}, "cannot take 1 inputs"),
         (ops.Add(), [half(2), half(3)], {}, "x0 is float16[2], but x1 is float16[3]"),
         (ops.Add(), [half(0), half(0)], {}, "needs an axis and an element"),
-        (ops.Mul(), [int8(2), int8(2)], {}, "must be float16 or float32 or int32"),
+        (ops.Mul(), [int8(2), half(2)], {}, "must be int8 or int16 or int32"),
         (ops.Reshape(), [((2,), np.float64)], {"shape": [2]}, "x0 is float64"),
         (ops.MatMul(), [half(1, 2), half(3, 4)], {}, "2 channels, but the weights x1 have 4"),
         (ops.MatMul(), [half(1, 2), int8(3, 2)], {}, "must be float16"),
@@ -93,7 +93,7 @@ def test_shapes_and_types_are_inferred(op, operands, wanted):
         (ops.Rescale(), [int8(2), ONE, ONE], {}, "outside 2 to 62"),
         (ops.Rescale(output_zero=1), [int8(2), ONE, THIRTY], {"dtype": np.int16}, "can be int8, not int16"),
         (ops.Reshape(), [half(6)], {}, "shape must be given"),
-        (ops.Reshape(), [half(6)], {"shape": (2, 2)}, "number of elements"),
+        (ops.Reshape(), [half(6)], {"shape": (2, 2)}, "number of bytes"),
         (ops.Transpose((0, 0)), [half(2, 2)], {}, "not an order of 2 axes"),
         (ops.Concat(2), [half(2, 2)], {}, "no axis 2"),
         (ops.Concat(0), [half(2, 2), half(2, 3)], {}, "cannot be joined"),

@@ -31,12 +31,12 @@ def load(network, backend="SMV"):
     return import_smaug(*describe(network, backend))
 
 
-def outputs(graph):
-    return list(golden.evaluate(graph, {}).values())
+def outputs(graph, compute=golden.apply):
+    return list(golden.evaluate(graph, {}, compute=compute).values())
 
 
 def final(network, backend="SMV"):
-    result = outputs(load(network, backend))[0]
+    result = outputs(load(network, backend), golden.apply if backend == "SMV" else golden.reference)[0]
     assert result.dtype == TYPES[backend]
     return result
 

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from smvc.golden.exact import Contraction, exact_sums
-from smvc.golden.floats import from_rank, rounded, to_rank
+from smvc.golden.floats import flushed, from_rank, rounded, to_rank
 from smvc.ir import ops
 from smvc.ir.graph import Tensor
 
 BLOCK_ELEMENTS = 1 << 21  # bounds the float64 copies of weights and of unrolled windows
+UPPER_SHIFT = 24
 
 
 def mat_mul(op: ops.MatMul, out: Tensor, x: np.ndarray, weights: np.ndarray, *bias: np.ndarray) -> np.ndarray:
@@ -36,19 +37,22 @@ def depthwise(op: ops.Depthwise, out: Tensor, x: np.ndarray, weights: np.ndarray
     return _product(op, partial(_contract_channels, op), weights[..., 0].size, out.dtype, x, weights, *bias)
 
 
-def avg_pool(op: ops.AvgPool, out: Tensor, x: np.ndarray) -> np.ndarray:
-    summing, area = ops.Depthwise(stride=op.stride), op.window[0] * op.window[1]
+def sum_pool(op: ops.SumPool, out: Tensor, x: np.ndarray) -> np.ndarray:
+    if x.dtype.kind == "i":
+        taps = _windows(x.astype(np.int64) - op.input_zero, op.window, op.stride, op.padding)
+        return taps.sum(axis=(3, 4)).astype(out.dtype)
     ones = np.ones((*op.window, x.shape[-1]), x.dtype)
-    sums = _product(summing, partial(_contract_channels, summing), area, np.dtype(np.float32), x, ones)
-    return rounded(sums * np.float32(1 / area), out.dtype)
+    return depthwise(ops.Depthwise(stride=op.stride, padding=op.padding), out, x, ones)
 
 
-def max_pool(op: ops.MaxPool, out: Tensor, x: np.ndarray) -> np.ndarray:
-    def largest(values: np.ndarray, least: int) -> np.ndarray:
+def extreme_pool(op: ops.MaxPool | ops.MinPool, out: Tensor, x: np.ndarray) -> np.ndarray:
+    def largest(values: np.ndarray) -> np.ndarray:
+        least = False if values.dtype == bool else np.iinfo(values.dtype).min
         return _windows(values, op.window, op.stride, op.padding, fill=least).max(axis=(3, 4))
 
-    ranks = to_rank(x)
-    return from_rank(largest(ranks, np.iinfo(ranks.dtype).min), out.dtype, nan=largest(np.isnan(x), False))
+    ranks = to_rank(flushed(x) if x.dtype == np.float32 else x)
+    extremes = largest(ranks) if isinstance(op, ops.MaxPool) else ~largest(~ranks)
+    return from_rank(extremes, out.dtype, nan=largest(np.isnan(x)))
 
 
 def _windows(
@@ -103,4 +107,4 @@ def _product(
         return rounded(contract(x, weights) + offset, dtype)
     # The longest legal sum of int16 products just fits the 53 bits of a float64.
     sums = contract(x.astype(np.float64) - op.input_zero, weights.astype(np.float64) - op.weight_zero)
-    return (sums.astype(np.int64) + offset).astype(dtype)
+    return ((sums.astype(np.int64) + offset) >> (UPPER_SHIFT if op.upper else 0)).astype(dtype)

@@ -7,6 +7,7 @@ import numpy as np
 from smvc import golden
 from smvc.ir import ops
 from smvc.ir.graph import Graph, Node, Tensor
+from smvc.ir.types import FLOAT32
 
 GAINS_PER_OCTAVE = 4  # coarse, so that the last bits of a machine's float32 sums do not show in the weights
 
@@ -26,13 +27,22 @@ def calibrate_weights(graph: Graph) -> Graph:
                 gain = _gain(x, terms=weights.size // node.output.shape[-1])
                 scaled[weights] = replace(weights, value=(_widened(values) * gain).astype(weights.dtype))
             arrays = (x, np.asarray(scaled[weights].value), *bias)
-        if node.output.dtype == np.float16:
-            node = replace(node, output=replace(node.output, dtype=np.dtype(np.float32)))
-        return golden.apply(node, *map(_widened, arrays))
+        node = replace(node, inputs=tuple(map(_retyped, node.inputs)), output=_retyped(node.output))
+        return golden.reference(node, *map(_widened, arrays))
 
-    golden.evaluate(graph, {}, compute=scale_and_apply)
+    golden.evaluate(replace(graph, nodes=tuple(map(_unswitched, graph.nodes))), {}, compute=scale_and_apply)
     nodes = [replace(node, inputs=tuple(scaled.get(tensor, tensor) for tensor in node.inputs)) for node in graph.nodes]
     return replace(graph, nodes=tuple(nodes))
+
+
+def _unswitched(node: Node) -> Node:
+    """Both sides of a branch have weights to scale."""
+    return replace(node, op=ops.Reshape(), inputs=node.inputs[:1]) if isinstance(node.op, ops.Switch) else node
+
+
+def _retyped(tensor: Tensor) -> Tensor:
+    """Without its value, which is passed on separately."""
+    return Tensor(tensor.name, tensor.shape, FLOAT32 if tensor.dtype == np.float16 else tensor.dtype)
 
 
 def _widened(array: np.ndarray) -> np.ndarray:

@@ -52,8 +52,8 @@ class Builder:
     ) -> Tensor:
         """Add a node and return its result, which has the node's name.
 
-        Reshape, Slice, Pad and Tile need `shape`. Where there is a choice of `dtype`, a float result has the type of
-        the first input and Rescale gives int8.
+        Reshape, Slice, Pad and Tile need `shape`. Where there is a choice of `dtype`, the result has the type of
+        the first input, but Rescale gives int8.
         """
         name = name or self.unique_name(type(op).__name__.lower())
         for tensor in inputs:

@@ -4,8 +4,10 @@ import numpy as np
 
 from smvc.errors import InputError
 from smvc.ir.graph import Graph, Tensor
-from smvc.ir.infer import TYPES, infer
+from smvc.ir.infer import infer
+from smvc.ir.liveness import mortal_tensors
 from smvc.ir.text import format_type
+from smvc.ir.types import TYPES
 
 
 def verify(graph: Graph) -> None:
@@ -13,7 +15,7 @@ def verify(graph: Graph) -> None:
 
     - Tensors have unique names, a supported type, at least one axis and at least one element.
     - Nodes have unique names, obey their operator's rules, and read only constants, inputs and earlier results.
-    - There is an output, and every output is the result of a node.
+    - There is an output, and every output is the result of a node and cannot be dead.
     - Each default belongs to an input and has its shape and type.
     """
     known: dict[str, Tensor] = {}
@@ -48,10 +50,12 @@ def verify(graph: Graph) -> None:
 
     if not graph.outputs:
         raise InputError(f"{graph.name}: the graph has no output")
-    results = {node.output for node in graph.nodes}
+    results, mortal = {node.output for node in graph.nodes}, mortal_tensors(graph.nodes)
     for name, tensor in graph.outputs.items():
         if tensor not in results:
             raise InputError(f"output {name}: {tensor.name} is not the result of a node")
+        if tensor in mortal:
+            raise InputError(f"output {name}: {tensor.name} can be dead; merge it with a tensor that is live then")
 
 
 def check_tensor(owner: str, tensor: Tensor) -> None:

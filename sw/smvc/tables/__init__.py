@@ -5,9 +5,9 @@ from functools import cache
 from smvc.functions import true_function
 from smvc.ir.ops import Function
 from smvc.tables.fit import fit_table
-from smvc.tables.image import look_up
+from smvc.tables.image import look_up, used_segments
 
-__all__ = ["fit_table", "function_table", "look_up"]
+__all__ = ["fit_table", "function_table", "look_up", "used_segments"]
 
 
 @cache

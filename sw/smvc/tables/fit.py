@@ -2,18 +2,21 @@
 
 Every binade is fitted with 1, 2, 4, ... segments, and each fit is judged by the hardware's own integer formula. The
 table takes the tightest tolerance whose segments fit, so spare segments buy more correctly rounded results.
+But a function that is accurate enough in half the table stays there, so that two can be loaded at once.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from smv.table import DIRECTORY_ROWS, ENTRY, LOWEST_BINADE, MAX_SPLIT, SEGMENT, SEGMENTS, Kind
+from smv.table import DIRECTORY_ROWS, ENTRY, LOWEST_BINADE, MAX_SPLIT, POSITION_BITS, SEGMENT, SEGMENTS, Kind
 from smvc.errors import InputError
 from smvc.functions import Elementwise
-from smvc.tables.image import FRACTIONS, assemble, pack, quadratic
+from smvc.tables.image import assemble, pack, quadratic
 
 TOLERANCES = (1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 2)  # before rounding, in float16 steps
+FRACTIONS = 1 << np.finfo(np.float16).nmant
+HALF_TABLE_TOLERANCE = 1 / 4
 SMALLEST_NORMAL = 2.0**-14
 ROUNDS_TO_ZERO = 2.0**-25
 ROUNDS_TO_INFINITY = 65520.0
@@ -49,10 +52,11 @@ def fit_table(function: Elementwise, name: str) -> bytes:
         if min(fit.error for fit in candidates) > TOLERANCES[-1]:
             low, high = sorted(x[entry, [0, -1]])
             raise InputError(f"no table holds {name} within one float16 step for inputs from {low:g} to {high:g}")
-    for tolerance in TOLERANCES:
+    budgets = [(SEGMENTS // 2, tolerance) for tolerance in TOLERANCES if tolerance <= HALF_TABLE_TOLERANCE]
+    for budget, tolerance in budgets + [(SEGMENTS, tolerance) for tolerance in TOLERANCES]:
         chosen = {entry: _coarsest(candidates, tolerance) for entry, candidates in fits.items()}
         needed = sum(map(len, {fit.segments for fit in chosen.values()}))
-        if needed <= SEGMENTS:
+        if needed <= budget:
             return _image(chosen, negate, kind)
     raise InputError(f"{name} needs {needed} segments to stay within one float16 step, but a table holds {SEGMENTS}")
 
@@ -98,7 +102,7 @@ def _fit_segments(binades: np.ndarray, split: int) -> list[BinadeFit]:
     unit = np.exp2(exponent)[..., None]
     c0, c1, c2 = np.moveaxis(np.rint(coefficients / unit).astype(np.int64), -1, 0)
 
-    fitted = quadratic(c0[..., None], c1[..., None], c2[..., None], t) * unit
+    fitted = quadratic(c0[..., None], c1[..., None], c2[..., None], (t << POSITION_BITS) // FRACTIONS) * unit
     errors = _errors(fitted, y).max(axis=(1, 2))
     words = pack(SEGMENT, c0=c0, c1=c1, c2=c2, exponent=exponent - lowest)
     return list(map(BinadeFit, map(tuple, words.tolist()), lowest.ravel().tolist(), errors.tolist()))

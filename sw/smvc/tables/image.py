@@ -5,11 +5,11 @@ from functools import lru_cache
 import numpy as np
 from amaranth.hdl import Shape
 from amaranth.lib.data import StructLayout
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
-from smv.table import DIRECTORY_OFFSET, DIRECTORY_ROWS, ENTRY, FRACTION_BITS, LOWEST_BINADE, SEGMENT, Kind
+from smv.table import DIRECTORY_OFFSET, DIRECTORY_ROWS, ENTRY, LOWEST_BINADE, POSITION_BITS, SEGMENT, Kind
 
-FRACTIONS = 1 << FRACTION_BITS
+FRACTION_BITS = np.finfo(np.float32).nmant
 
 
 def pack(layout: StructLayout, **fields: ArrayLike) -> np.ndarray:
@@ -34,31 +34,45 @@ def assemble(segments: np.ndarray, directory: np.ndarray) -> bytes:
     return segments.astype("<u8").tobytes().ljust(DIRECTORY_OFFSET, b"\0") + directory.astype("<u4").tobytes()
 
 
+def used_segments(image: bytes) -> int:
+    """How many segments the directory refers to. They are the first ones."""
+    entry = unpack(ENTRY, _directory(image))
+    return int((entry["first"] + (1 << entry["split"])).max(where=entry["kind"] == Kind.FINITE, initial=0))
+
+
 def quadratic(c0: np.ndarray, c1: np.ndarray, c2: np.ndarray, t: np.ndarray) -> np.ndarray:
-    return c0 + ((c1 + (c2 * t >> FRACTION_BITS)) * t >> FRACTION_BITS)
+    return c0 + ((c1 + (c2 * t >> POSITION_BITS)) * t >> POSITION_BITS)
 
 
-def look_up(image: bytes, x: np.ndarray) -> np.ndarray:
-    """The results of the table for float16 `x`."""
-    return _all_results(image)[x.view(np.uint16)]
+@np.errstate(all="ignore")
+def look_up(image: bytes, x: np.ndarray, dtype: DTypeLike = np.float16) -> np.ndarray:
+    """The results of the table for `x`. Either may be float16 or float32."""
+    results = _float16_results(image)[x.view(np.uint16)] if x.dtype == np.float16 else _results(image, x)
+    return results.astype(dtype)
+
+
+def _directory(image: bytes) -> np.ndarray:
+    return np.frombuffer(image[DIRECTORY_OFFSET:], "<u4")
 
 
 @lru_cache(maxsize=32)
-@np.errstate(all="ignore")
-def _all_results(image: bytes) -> np.ndarray:
-    x = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float64)
-    in_binade = np.isfinite(x) & (x != 0)
-    mantissa, exponent = np.frexp(np.where(in_binade, np.abs(x), 1.0))
-    fraction = (mantissa * 2 * FRACTIONS).astype(np.int64) - FRACTIONS
-    row = np.select([in_binade, x == 0], [exponent - LOWEST_BINADE, 0], DIRECTORY_ROWS - 1)
+def _float16_results(image: bytes) -> np.ndarray:
+    return _results(image, np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32))
 
-    entry = unpack(ENTRY, np.frombuffer(image[DIRECTORY_OFFSET:], "<u4")[2 * row + np.signbit(x)])
-    index = entry["first"] + (fraction >> (FRACTION_BITS - entry["split"]))
-    segment = unpack(SEGMENT, np.frombuffer(image[:DIRECTORY_OFFSET], "<u8").take(index, mode="wrap"))
-    v = quadratic(segment["c0"], segment["c1"], segment["c2"], (fraction << entry["split"]) % FRACTIONS)
+
+def _results(image: bytes, x: np.ndarray) -> np.ndarray:
+    biased_exponent, fraction = np.divmod(np.abs(x).view(np.int32).astype(np.int64), 1 << FRACTION_BITS)
+    row = np.clip(biased_exponent - 127 - LOWEST_BINADE + 1, 0, DIRECTORY_ROWS - 1)
+    fraction[(row == 0) | (row == DIRECTORY_ROWS - 1)] = 0
+
+    entry = unpack(ENTRY, _directory(image)[2 * row + np.signbit(x)])
+    offset, position = np.divmod(fraction << entry["split"], 1 << FRACTION_BITS)
+    words = np.frombuffer(image[:DIRECTORY_OFFSET], "<u8").take(entry["first"] + offset, mode="wrap")
+    segment = unpack(SEGMENT, words)
+    v = quadratic(segment["c0"], segment["c1"], segment["c2"], position >> (FRACTION_BITS - POSITION_BITS))
 
     result = v * np.exp2(entry["exponent"] + segment["exponent"])
     result[entry["kind"] == Kind.INFINITE] = np.inf
     result[entry["negate"] == 1] *= -1
     result[(entry["kind"] == Kind.NAN) | np.isnan(x)] = np.nan
-    return result.astype(np.float16)
+    return result.astype(np.float32)
