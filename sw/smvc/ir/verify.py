@@ -1,11 +1,14 @@
 """The definition of a legal graph."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from smvc.errors import InputError
 from smvc.ir.graph import Graph, Tensor
 from smvc.ir.infer import infer
 from smvc.ir.liveness import mortal_tensors
+from smvc.ir.ops import Reshape
 from smvc.ir.text import format_type
 from smvc.ir.types import TYPES
 
@@ -13,7 +16,8 @@ from smvc.ir.types import TYPES
 def verify(graph: Graph) -> None:
     """Raise `InputError`, naming the node or tensor at fault, unless all of this holds:
 
-    - Tensors have unique names, a supported type, at least one axis and at least one element.
+    - Tensors have unique names, a supported type and at least one element.
+    - Tensors have at least one axis, but for a model's scalar inputs and outputs, which only a Reshape reads or makes.
     - Nodes have unique names, obey their operator's rules, and read only constants, inputs and earlier results.
     - There is an output, and every output is the result of a node and cannot be dead.
     - Each default belongs to an input and has its shape and type.
@@ -25,7 +29,7 @@ def verify(graph: Graph) -> None:
             raise InputError(f"{owner}: the tensor name {tensor.name} is already taken")
         if tensor.value is not None and not constant:
             raise InputError(f"{owner}: {tensor.name} cannot be a constant")
-        check_tensor(owner, tensor)
+        check_tensor(owner, tensor if constant else replace(tensor, shape=tensor.shape or (1,)))
         known[tensor.name] = tensor
 
     for name, tensor in graph.inputs.items():
@@ -46,7 +50,9 @@ def verify(graph: Graph) -> None:
                     raise InputError(f"{node.name}: {tensor.name} is neither an input nor an earlier result")
                 define(node.name, tensor, constant=True)
         define(node.name, node.output)
-        infer(node.name, node.op, node.inputs, node.output.shape, node.output.dtype)
+        if not isinstance(node.op, Reshape) and not all(it.shape for it in (*node.inputs, node.output)):
+            raise InputError(f"{node.name}: only a Reshape can read or make a tensor without axes")
+        infer(node.name, node.op, node.inputs, node.output.shape or (1,), node.output.dtype)
 
     if not graph.outputs:
         raise InputError(f"{graph.name}: the graph has no output")
