@@ -79,7 +79,10 @@ def _avg_pool(it: _Expansion, op: ops.AvgPool, out: Tensor, x: Tensor) -> None:
 
 def _batch_norm(it: _Expansion, op: ops.BatchNorm, out: Tensor, x: Tensor, *parameters: Tensor) -> None:
     mean, v, gamma, beta = (it.reshape(tensor, *[1] * (len(x.shape) - 1), x.shape[-1]) for tensor in parameters)
-    scale = it.apply("scale", ops.Mul(), v, gamma, dtype=FLOAT32)
+    if v.value is None or gamma.value is None:
+        scale = it.apply("scale", ops.Mul(), v, gamma, dtype=FLOAT32)
+    else:
+        scale = it.constant("scale", np.multiply(v.value, gamma.value, dtype=FLOAT32))
     centred = it.apply("centred", ops.Sub(), x, mean, dtype=FLOAT32)
     it.apply("shifted", ops.Add(), it.apply("scaled", ops.Mul(), centred, scale), beta, dtype=out.dtype)
 

@@ -3,6 +3,7 @@ import pytest
 
 from smvc import golden
 from smvc.errors import InputError
+from smvc.float32 import checked_outputs, for_hardware
 from smvc.importers.precision import to_float16
 from smvc.ir import ops
 from smvc.ir.builder import Builder
@@ -50,3 +51,40 @@ def test_integer_tensors_are_left_alone():
     x = builder.input("x", [1], np.int8, default=np.int8([100]))
     cast = to_float16(builder.finish(builder.apply(ops.Clamp(-3, 5), x)))
     assert [(y.dtype, y.tolist()) for y in golden.evaluate(cast, {}).values()] == [(np.int8, [5])]
+
+
+@pytest.mark.parametrize(("value", "wanted"), [(0.1, np.float16(0.1)), (-np.inf, -65504)])
+def test_the_value_of_a_pad_is_cast(value, wanted):
+    builder = Builder()
+    x = builder.input("x", [1], np.float32, default=np.float32([1]))
+    cast = to_float16(builder.finish(builder.apply(ops.Pad((1,), float(np.float32(value))), x, shape=[2])))
+    verify(cast)
+    assert [y.tolist() for y in golden.evaluate(cast, {}).values()] == [[wanted, 1]]
+
+
+def test_the_bytes_of_a_float32_cannot_be_cast():
+    builder = Builder()
+    bits = builder.apply(ops.Reshape(), builder.input("x", [1], np.float32), shape=[1], dtype=np.int32, name="bits")
+    with pytest.raises(InputError, match="bits: it reinterprets"):
+        to_float16(builder.finish(bits))
+
+
+def test_float32_intermediates_of_a_float16_graph_stay():
+    builder = Builder()
+    wide = builder.apply(ops.Cast(), builder.input("x", [1], np.float16), dtype=np.float32)
+    graph = builder.finish(builder.apply(ops.Mul(), wide, wide, dtype=np.float16))
+    assert for_hardware(graph) is graph
+
+
+def test_a_cast_is_checked_along_the_branch_that_is_taken():
+    builder = Builder()
+    x, p = builder.input("x", [1], np.float32), builder.input("p", [1], bool)
+    small, large = (builder.apply(ops.Switch(when), x, p) for when in (False, True))
+    graph = builder.finish(builder.apply(ops.Merge(), small, builder.apply(ops.Mul(), large, large, name="square")))
+
+    def check(taken):
+        return checked_outputs(for_hardware(graph), graph, {"x": np.float32([300]), "p": np.array([taken])}, 0.05)
+
+    assert check(False) == ({"merge": 300}, 0)
+    with pytest.raises(InputError, match="'square' overflows"):
+        check(True)

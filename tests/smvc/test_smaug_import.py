@@ -99,7 +99,7 @@ def test_batch_norm_is_one_scale_unless_a_parameter_is_computed(backend, shape, 
 
     graph, wanted = load(network, backend), np.maximum((x - mean) * v * gamma + beta, 0)
     np.testing.assert_array_equal(outputs(graph)[0], wanted if x.ndim == 2 else in_backend_order(wanted, backend))
-    assert {node.name: node.op for node in graph.nodes}["batch_norm"] == (ops.Add() if computed else ops.Scale())
+    assert {node.name: node.op for node in graph.nodes}["batch_norm"] == (ops.BatchNorm() if computed else ops.Scale())
 
 
 @both_backends
@@ -219,13 +219,75 @@ def test_random_weights_are_repeatable_and_keep_activations_near_one(network):
 
 
 def test_unsupported_operators_are_listed_in_one_message():
-    def network(t):
-        x = sg.nn.mat_mul(t(values(1, 1)), t(values(1, 1)), "softmax")
-        sg.merge(sg.switch(sg.nn.softmax(x, name="classes"), sg.math.less(x, x)))
+    topology, params = describe(lambda t: sg.nn.tanh(sg.nn.relu(sg.nn.relu(t(values(1, 1))))))
+    topology.nodes[1].op = topology.nodes[2].op = 99
+    topology.nodes[3].params.act_params.activation = sg.Softmax
+    with pytest.raises(InputError, match=r"operator 99 \(relu, relu_1\); Softmax fused into Tanh \(tanh\)"):
+        import_smaug(topology, params)
 
-    listing = r"Softmax fused into InnerProduct \(mat_mul\); Softmax \(classes\); Less \(less\); Switch .*; Merge"
-    with pytest.raises(InputError, match=listing):
-        load(network)
+
+@both_backends
+def test_a_softmax_fused_into_a_convolution_runs_along_the_channels(backend):
+    x, same = values(2, 3, 4, 5), np.eye(5)[:, None, None]
+    got = final(lambda t: sg.nn.convolution(t(x, sg.NHWC), t(same, sg.NHWC), [1, 1], "same", "softmax"), backend)
+    wanted = in_backend_order(np.exp(x) / np.exp(x).sum(axis=-1, keepdims=True), backend)
+    np.testing.assert_allclose(got, wanted, rtol=2e-3 if backend == "SMV" else 1e-6)
+
+
+@pytest.mark.parametrize("name", ["less", "less_equal", "greater", "greater_equal"])
+def test_comparisons_match_numpy(name):
+    a, b = np.array([[-1, 0, 1, np.nan]]), np.array([[-0.0], [1]])
+    (got,) = outputs(load(lambda t: getattr(sg.math, name)(t(a), t(b))))
+    np.testing.assert_array_equal(got, getattr(np, name)(a, b), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("shapes", "multiples", "tiles"),
+    [
+        ([(4, 1), (1, 6)], [(1, 6), (4, 1)], 0),
+        ([(4, 1), (4, 1)], [(1, 6), (1, 6)], 1),
+        ([(4, 3), (1, 1)], [(1, 2), (4, 6)], 1),
+    ],
+)
+def test_a_repeat_is_left_to_broadcasting_where_that_does_the_same(shapes, multiples, tiles):
+    pairs = [(values(*shape, seed=seed), multiples[seed]) for seed, shape in enumerate(shapes)]
+    graph = load(lambda t: sg.math.add(*(sg.tensor.repeat(t(x), counts) for x, counts in pairs)))
+    assert [node.op for node in graph.nodes] == [ops.Tile()] * tiles + [ops.Add()]
+    np.testing.assert_array_equal(outputs(graph)[0], np.tile(*pairs[0]) + np.tile(*pairs[1]))
+
+
+def flag(value):
+    return sg.input_data(sg.Tensor(data_layout=sg.N, tensor_data=np.array([value])))
+
+
+@pytest.mark.parametrize("outer", [False, True])
+@pytest.mark.parametrize("inner", [False, True])
+def test_nested_conds_take_the_chosen_branch_and_need_no_zeros(outer, inner):
+    x = values(2, 3)
+
+    def network(t):
+        y, p, q = sg.input_data(t(x)), flag(outer), flag(inner)
+        sg.cond(p, lambda: sg.cond(q, lambda: sg.math.add(y, y), lambda: sg.math.mul(y, y)), lambda: y)
+
+    graph = load(network)
+    np.testing.assert_array_equal(outputs(graph)[0], (x + x if inner else x * x) if outer else x)
+    assert [node.name for node in graph.nodes if node.op == ops.Merge()] == ["merge", "merge_1"]
+
+
+@pytest.mark.parametrize("taken", [False, True])
+def test_a_dead_output_is_zeros(taken):
+    x = values(2, 3)
+    got = outputs(load(lambda t: sg.switch(t(x), flag(taken))))
+    np.testing.assert_array_equal(got, [x * (not taken), x * taken])
+
+
+def test_random_weights_are_scaled_on_both_sides_of_a_branch():
+    def network(t):
+        sg.merge([sg.nn.mat_mul(side, t(values(8, 400))) for side in sg.switch(t(values(4, 400)), flag(True))])
+
+    graph = import_smaug(describe(network)[0], None, random_weights=0)
+    sizes = [node.inputs[1].value.std() for node in graph.nodes if node.op == ops.MatMul()]
+    assert sizes == pytest.approx([1 / 20, 1 / 20], rel=0.2)
 
 
 def small_network(t):

@@ -13,9 +13,9 @@ LARGEST_HALF = float(np.finfo(np.float16).max)
 
 
 def to_float16(graph: Graph) -> Graph:
-    """The graph with every float32 tensor in float16, but for the constants of `Scale`. Names stay as they are."""
+    """The graph with every float32 tensor in float16, but for constant batch-norm factors. Names are kept."""
     halves: dict[Tensor, Tensor] = {}
-    factors = {tensor for node in graph.nodes if isinstance(node.op, ops.Scale) for tensor in node.inputs[1:]}
+    factors = {tensor for node in graph.nodes for slot, tensor in enumerate(node.inputs) if _stays_float32(node, slot)}
 
     def half(tensor: Tensor, owner: str) -> Tensor:
         if tensor.dtype == np.float32 and tensor not in halves:
@@ -25,11 +25,11 @@ def to_float16(graph: Graph) -> Graph:
         return halves.get(tensor, tensor)
 
     def cast(node: Node) -> Node:
-        op, count = node.op, 1 if isinstance(node.op, ops.Scale) else len(node.inputs)
-        inputs = (*(half(tensor, node.name) for tensor in node.inputs[:count]), *node.inputs[count:])
-        if isinstance(op, ops.Clamp) and node.output.dtype == np.float32:
-            op = rounded_clamp(op.low, op.high, np.dtype(np.float16))
-        return Node(node.name, op, inputs, half(node.output, node.name))
+        inputs = [
+            tensor if _stays_float32(node, slot) else half(tensor, node.name) for slot, tensor in enumerate(node.inputs)
+        ]
+        op = _float16_op(node) if np.float32 in (node.inputs[0].dtype, node.output.dtype) else node.op
+        return Node(node.name, op, tuple(inputs), half(node.output, node.name))
 
     return replace(
         graph,
@@ -41,6 +41,21 @@ def to_float16(graph: Graph) -> Graph:
             for name, value in graph.defaults.items()
         },
     )
+
+
+def _stays_float32(node: Node, slot: int) -> bool:
+    return isinstance(node.op, ops.Scale | ops.BatchNorm) and slot > 0 and node.inputs[slot].value is not None
+
+
+def _float16_op(node: Node) -> ops.Op:
+    match node.op:
+        case ops.Clamp(low, high):
+            return rounded_clamp(low, high, np.dtype(np.float16))
+        case ops.Pad(start, value):
+            return ops.Pad(start, narrow(np.array([value]), f"{node.name}: its padding").item())
+        case ops.Reshape() if node.inputs[0].dtype != node.output.dtype:
+            raise InputError(f"{node.name}: it reinterprets the bytes of float32 values, so it has no float16 form")
+    return node.op
 
 
 @np.errstate(over="ignore")

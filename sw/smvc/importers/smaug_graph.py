@@ -31,6 +31,7 @@ def import_smaug(topology: GraphProto, params: TensorDataArray | None, *, random
 
     A Data node that only feeds weight slots becomes a constant. Any other becomes an input of the node's name, with its
     value as the default. The outputs are those of the nodes that nothing reads, with SMAUG's final output first.
+    An output that a Switch leaves dead is all zeros.
     """
     if (params is None) == (random_weights is None):
         raise InputError(f"{topology.name} needs either its parameters or a seed for random weights")
@@ -72,7 +73,7 @@ def _check_declaration(node: NodeProto) -> None:
     """What can be checked without looking at other nodes."""
     operator, inputs, outputs = _operator_name(node.op), len(node.parents), len(node.output_tensors)
     wanted_inputs = 0 if node.op == types.Data else OPERATORS[node.op][1] or max(inputs, 1)
-    wanted_outputs = max(outputs, 1) if node.op == types.Split else 1
+    wanted_outputs = {types.Split: max(outputs, 1), types.Switch: 2}.get(node.op, 1)
     if (inputs, outputs) != (wanted_inputs, wanted_outputs):
         raise InputError(
             f"{node.name}: it has {inputs} parents and {outputs} outputs, "
@@ -113,12 +114,16 @@ def _lower(name: str, structure: Topology, roles: dict[str, Role], values: dict[
         _check_agreement(node, node.output_tensors, results[node.name])
 
     inputs = [results[node.name][0] for node in structure.order if node.op == types.Data]
+    mortal = emitter.mortal_tensors()
     outputs: dict[str, Tensor] = {}
     for node in structure.sinks():
         for proto, tensor in zip(node.output_tensors, results[node.name], strict=True):
             if proto.name in outputs:
                 raise InputError(f"{node.name}: another output of the graph is also named {proto.name}")
-            if tensor in inputs or tensor in outputs.values():  # each output is the result of a node of its own
+            if tensor in mortal:
+                zeros = emitter.constant(np.zeros(tensor.shape, tensor.dtype), f"{node.name}:zeros")
+                tensor = emitter.emit(emitter.unique_name(f"{node.name}:or_zeros"), ops.Merge(), tensor, zeros)
+            elif tensor in inputs or tensor in outputs.values():  # each output is the result of a node of its own
                 tensor = emitter.emit(
                     emitter.unique_name(f"{node.name}:copy"), ops.Reshape(), tensor, shape=tensor.shape
                 )

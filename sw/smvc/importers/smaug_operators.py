@@ -15,9 +15,18 @@ from smvc.importers.emitter import TO_NCHW, TO_NHWC, Emitter
 from smvc.importers.precision import narrow, rounded_clamp
 from smvc.ir import ops
 from smvc.ir.graph import Tensor
+from smvc.ir.infer import infer
 from smvc.ir.text import format_type
 
-ACTIVATIONS = {types.ReLU, types.LReLU, types.ELU, types.SELU, types.Tanh, types.HardTanh, types.Sigmoid}
+ACTIVATIONS = {types.ReLU, types.LReLU, types.ELU, types.SELU, types.Tanh, types.HardTanh, types.Sigmoid, types.Softmax}
+BINARY = {
+    types.EltwiseAdd: ops.Add(),
+    types.EltwiseMul: ops.Mul(),
+    types.Less: ops.Compare(less=True),
+    types.LessEqual: ops.Compare(less=True, equal=True),
+    types.Greater: ops.Compare(greater=True),
+    types.GreaterEqual: ops.Compare(greater=True, equal=True),
+}
 FUSE_ACTIVATIONS = {types.Convolution3d, types.ConvolutionDepthwise, types.InnerProduct, types.BatchNorm}
 AXIS_NAMES = {
     types.NCHW: "NCHW",
@@ -107,6 +116,8 @@ class Lowering:
                 return ops.Function("elu", (elu.alpha if has("elu_params") else 0.1, 1.0))
             case types.SELU:
                 return ops.Function("elu", (elu.alpha, elu.lambda_param) if has("elu_params") else (1.6733, 1.0507))
+            case types.Softmax:
+                return ops.Softmax()
             case types.HardTanh:
                 low, high = (limits.min, limits.max) if has("hard_tanh_params") else (-1.0, 1.0)
                 return rounded_clamp(low, high, self.inputs[0].dtype)
@@ -149,11 +160,9 @@ def inner_product(it: Lowering) -> list[Tensor]:
 def batch_norm(it: Lowering) -> list[Tensor]:
     flat, parameters = len(it.inputs[0].shape) == 2, it.inputs[1:]
     x = it.inputs[0] if flat else it.image(0)
-    for tensor in parameters:
-        if tensor.size != x.shape[-1] or tensor.dtype.kind != "f":
-            raise it.refuse(f"{tensor.name} is {format_type(tensor)}, but must hold {x.shape[-1]} floats")
+    infer(it.node.name, ops.BatchNorm(), [x, *parameters])  # the same rules hold if it is folded
     values = [tensor.value.astype(np.float32).ravel() for tensor in parameters if tensor.value is not None]
-    y = _folded_batch_norm(it, x, *values) if len(values) == 4 else _stepwise_batch_norm(it, x, *parameters)
+    y = _folded_batch_norm(it, x, *values) if len(values) == 4 else it.emit(ops.BatchNorm(), x, *parameters)
     return [it.activated(y) if flat else it.like_image(it.activated(y))]
 
 
@@ -164,25 +173,21 @@ def _folded_batch_norm(it: Lowering, x: Tensor, *values: np.ndarray) -> Tensor:
     return it.emit(ops.Scale(), x, it.constant(scale, "scale"), it.constant(beta - mean * scale, "offset"))
 
 
-def _stepwise_batch_norm(it: Lowering, x: Tensor, *parameters: Tensor) -> Tensor:
-    def spread(parameter: Tensor) -> Tensor:
-        row = it.emit(ops.Reshape(), parameter, suffix="row", shape=(1,) * (len(x.shape) - 1) + x.shape[-1:])
-        return it.emit(ops.Tile(), row, suffix="tile", shape=x.shape)
-
-    mean, inverse_deviation, gamma, beta = parameters
-    negated = it.emit(ops.Mul(), mean, it.constant(np.full(mean.shape, -1, mean.dtype), "minus_one"), suffix="negate")
-    y = it.emit(ops.Add(), x, spread(negated), suffix="centre")
-    y = it.emit(ops.Mul(), y, spread(inverse_deviation), suffix="normalise")
-    y = it.emit(ops.Mul(), y, spread(gamma), suffix="gamma")
-    return it.emit(ops.Add(), y, spread(beta))
+def activation(it: Lowering) -> list[Tensor]:
+    if it.node.op == types.Softmax:
+        it.axes(0, "NC")
+    return [_elementwise(it, it.activation(it.node.op), *it.inputs)]
 
 
-def elementwise(it: Lowering) -> list[Tensor]:
-    op = {types.EltwiseAdd: ops.Add(), types.EltwiseMul: ops.Mul()}.get(it.node.op) or it.activation(it.node.op)
+def binary(it: Lowering) -> list[Tensor]:
+    return [_elementwise(it, BINARY[it.node.op], *it.emitter.untiled(*it.inputs))]
+
+
+def _elementwise(it: Lowering, op: ops.Op, *inputs: Tensor) -> Tensor:
     # Staying in NHWC order spares an NCHW network two transposes between its convolutions.
-    if all(map(it.emitter.has_nhwc_form, it.inputs)):
-        return [it.to_nchw(it.emit(op, *map(it.to_nhwc, it.inputs)))]
-    return [it.emit(op, *it.inputs)]
+    if all(map(it.emitter.has_nhwc_form, inputs)):
+        return it.to_nchw(it.emit(op, *map(it.to_nhwc, inputs)))
+    return it.emit(op, *inputs)
 
 
 def reorder(it: Lowering) -> list[Tensor]:
@@ -218,7 +223,7 @@ def reshape(it: Lowering) -> list[Tensor]:
 
 
 def repeat(it: Lowering) -> list[Tensor]:
-    return [it.emit(ops.Tile(), *it.inputs, shape=it.declared.shape.dims)]
+    return [it.emitter.tile(it.node.name, it.inputs[0], it.declared.shape.dims)]
 
 
 def padding(it: Lowering) -> list[Tensor]:
@@ -229,6 +234,14 @@ def padding(it: Lowering) -> list[Tensor]:
     return [it.emit(ops.Pad(tuple(sizes[::2])), x, shape=shape)]
 
 
+def switch(it: Lowering) -> list[Tensor]:
+    return [it.emit(ops.Switch(when), *it.inputs, suffix=f"output{when:d}") for when in (False, True)]
+
+
+def merge(it: Lowering) -> list[Tensor]:
+    return [it.emit(ops.Merge(), *it.inputs)]
+
+
 # Each operator's lowering and its number of inputs; None is any number but zero.
 OPERATORS: dict[types.OpType, tuple[Callable[[Lowering], list[Tensor]], int | None]] = {
     types.Convolution3d: (convolution, 2),
@@ -237,13 +250,14 @@ OPERATORS: dict[types.OpType, tuple[Callable[[Lowering], list[Tensor]], int | No
     types.AveragePooling: (pooling, 1),
     types.InnerProduct: (inner_product, 2),
     types.BatchNorm: (batch_norm, 5),
-    **dict.fromkeys(ACTIVATIONS, (elementwise, 1)),
-    types.EltwiseAdd: (elementwise, 2),
-    types.EltwiseMul: (elementwise, 2),
+    **dict.fromkeys(ACTIVATIONS, (activation, 1)),
+    **dict.fromkeys(BINARY, (binary, 2)),
     types.Reorder: (reorder, 1),
     types.Concat: (concat, None),
     types.Split: (split, 1),
     types.Reshape: (reshape, 1),
     types.Repeat: (repeat, 1),
     types.Padding: (padding, 1),
+    types.Switch: (switch, 2),
+    types.Merge: (merge, None),
 }
