@@ -6,6 +6,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+from one_node import assert_same_bits, run
 from smvc import golden
 from smvc.errors import InputError
 from smvc.ir import ops
@@ -14,19 +15,6 @@ from smvc.ir.infer import RULES
 from smvc.ir.rules.windows import MAX_REDUCTION
 
 INF, NAN, TINY = np.inf, np.nan, 2.0**-24
-
-
-def run(op, x, *constants, compute=golden.apply, **result):
-    builder = Builder()
-    y = builder.apply(op, builder.input("x", x.shape, x.dtype), *map(builder.constant, constants), **result)
-    got = golden.evaluate(builder.finish(y), {"x": x}, compute=compute)[y]
-    assert (got.shape, got.dtype) == (y.shape, y.dtype)
-    return got
-
-
-def assert_same_bits(got, wanted):
-    wanted = np.array(wanted, got.dtype).reshape(got.shape)
-    np.testing.assert_array_equal(got.view(f"u{got.itemsize}"), wanted.view(f"u{got.itemsize}"))
 
 
 def any_finite_halves(rng, *shape):

@@ -1,5 +1,7 @@
 import re
+from contextlib import nullcontext
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 import pytest
@@ -52,6 +54,12 @@ ONE, THIRTY = np.int32([1]), np.int32([30])
         (ops.Rescale(), [((2, 3), np.int32), ONE, THIRTY], int8(2, 3)),
         (ops.Transpose((2, 0, 1)), [half(2, 3, 4)], half(4, 2, 3)),
         (ops.Concat(1), [half(2, 3), half(2, 1), half(2, 2)], half(2, 6)),
+        (ops.Sub(), [half(2, 1), ((1, 3), np.float32)], half(2, 3)),
+        (ops.Compare(less=True), [int8(2, 1), int8(1, 3)], ((2, 3), bool)),
+        (ops.SumPool((2, 2), (2, 2)), [int8(1, 4, 4, 3)], ((1, 2, 2, 3), np.int32)),
+        (ops.Reduce("max", 1), [((2, 3, 4), bool)], ((2, 1, 4), bool)),
+        (ops.Table(), [int8(3), np.zeros(256, np.int16)], ((3,), np.int16)),
+        (ops.Gather(), [half(2, 9, 4), ((2, 5), np.int32)], half(2, 5, 4)),
     ],
 )
 def test_shapes_and_types_are_inferred(op, operands, wanted):
@@ -100,6 +108,22 @@ def test_shapes_and_types_are_inferred(op, operands, wanted):
         (ops.Slice((3,)), [half(4)], {"shape": [2]}, "does not fit"),
         (ops.Pad((-1,)), [half(4)], {"shape": [6]}, "start (-1,)"),
         (ops.Tile(), [half(4)], {"shape": [6]}, "not a multiple"),
+        (ops.MatMul(upper=True), [half(1, 2), half(3, 2)], {}, "only a sum of integers"),
+        (ops.Mul(shift=1), [half(2), half(2)], {}, "must be int8 or int16 or int32"),
+        (ops.Maximum(), [half(2), ((2,), np.float32)], {}, "x1 is float32[2], but must be float16"),
+        (ops.And(), [((2,), bool), int8(2)], {}, "must be bool"),
+        (ops.Cast(), [((2,), np.float32)], {"dtype": np.int8}, "can be float32 or float16, not int8"),
+        (ops.Table(), [int8(2), np.zeros(255, np.int8)], {}, "must be int8[256]"),
+        (ops.WideRescale(), [ONE, ONE << 15, THIRTY, ONE], {}, "2**15 or more"),
+        (ops.Reduce("mean", 0), [half(2)], {}, "not 'mean'"),
+        (ops.BatchNorm(), [half(1, 2), half(2), half(2), half(2), half(3)], {}, "must hold 2 floats"),
+        (ops.Reshape(), [half(4)], {"shape": [4], "dtype": np.int8}, "number of bytes"),
+        (ops.Slice((2,), (-2,)), [half(4)], {"shape": [3]}, "in steps of [-2] does not fit"),
+        (ops.Slice((2,), (0,)), [half(4)], {"shape": [1]}, "other than 0"),
+        (ops.Pad((1,), 0.5), [int8(4)], {"shape": [6]}, "must be a value of int8"),
+        (ops.Scatter(), [half(1, 4, 2), ((1, 3), np.int32), half(1, 2, 2)], {}, "must be float16[1, 3, 2]"),
+        (ops.Switch(True), [half(2), ((2,), bool)], {}, "must be one bool"),
+        (ops.Merge(), [half(2), half(3)], {}, "must be float16[2]"),
     ],
 )
 def test_illegal_nodes_are_refused_by_name(op, operands, result, message):
@@ -127,6 +151,23 @@ def with_last_node(graph, **changes):
 def test_illegal_graphs_are_refused(spoil, message):
     with pytest.raises(InputError, match=message):
         verify(spoil(dense()))
+
+
+@pytest.mark.parametrize(
+    ("branches", "can_be_dead"),
+    [("p", True), ("p P", False), ("p Q", True), ("pq pQ P", False), ("pq pQ Pq", True), ("pq P Q", False)],
+)
+def test_an_output_that_can_be_dead_is_refused(branches, can_be_dead):
+    """A branch passes a switch for each of its letters, which is a capital if the predicate must be false."""
+    builder = Builder()
+    x, predicates = builder.input("x", [1], np.int8), {name: builder.input(name, [1], bool) for name in "pq"}
+
+    def switched(tensor, letter):
+        return builder.apply(ops.Switch(letter.islower()), tensor, predicates[letter.lower()])
+
+    merged = builder.apply(ops.Merge(), *(reduce(switched, branch, x) for branch in branches.split()))
+    with pytest.raises(InputError, match="output merge: merge can be dead") if can_be_dead else nullcontext():
+        builder.finish(merged)
 
 
 def test_made_up_names_avoid_those_in_use():

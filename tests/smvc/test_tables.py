@@ -4,7 +4,7 @@ import pytest
 from smv.table import DIRECTORY_OFFSET, ENTRY, SEGMENT, SEGMENTS, TABLE_BYTES, Kind
 from smvc.errors import InputError
 from smvc.ir.ops import Function
-from smvc.tables import fit_table, function_table, look_up
+from smvc.tables import fit_table, function_table, look_up, used_segments
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -19,6 +19,7 @@ REFERENCES = {
     Function("tanh"): np.tanh,
     Function("sigmoid"): lambda x: np.exp(-np.logaddexp(0, -x)),
     Function("exp"): np.exp,
+    Function("exp_nonpositive"): lambda x: np.where(x > 0, 1, np.exp(x)),
     Function("log"): np.log,
     Function("reciprocal"): np.reciprocal,
     Function("rsqrt"): lambda x: np.reciprocal(np.sqrt(x)),
@@ -58,6 +59,38 @@ def test_log_of_one_is_plus_zero():
 def test_binades_of_one_shape_share_segments():
     words = np.frombuffer(fit_table(lambda x: 3 * x, "triple")[:DIRECTORY_OFFSET], "<u8")
     assert np.count_nonzero(words) == 1
+
+
+def test_used_segments_are_all_that_a_table_needs():
+    image = function_table(Function("tanh"))
+    x = EVERY_HALF[np.isfinite(EVERY_HALF)]
+
+    def with_only(count):
+        spoilt = image[: 8 * count].ljust(DIRECTORY_OFFSET, b"\x55") + image[DIRECTORY_OFFSET:]
+        return look_up(spoilt, x).tobytes()
+
+    assert with_only(used_segments(image)) == with_only(SEGMENTS) != with_only(used_segments(image) - 1)
+
+
+@pytest.mark.parametrize("names", [("sigmoid", "tanh"), ("exp_nonpositive", "reciprocal")])
+def test_functions_that_alternate_fit_in_one_table(names):
+    assert sum(used_segments(function_table(Function(name))) for name in names) <= SEGMENTS
+
+
+@pytest.mark.parametrize(
+    ("name", "low", "high", "steps"), [("exp_nonpositive", -1e-9, -1e9, 0.3), ("reciprocal", 2.0**-9, 2.0**14, 0.02)]
+)
+def test_the_tables_of_a_softmax_are_accurate_between_float16_inputs(name, low, high, steps):
+    x = np.geomspace(low, high, 200_000, dtype=np.float32)
+    got, wanted = look_up(function_table(Function(name)), x, np.float32), REFERENCES[Function(name)](np.float64(x))
+    assert (np.abs(got - wanted) / np.spacing(np.float16(wanted))).max() < steps
+    assert not np.signbit(got).any()
+
+
+def test_float32_inputs_beyond_float16_count_as_zeros_and_infinities():
+    x = np.float32([2.0**-24, 0.99 * 2.0**-24, 65535, 65536, -1e-30, np.nan])
+    got = look_up(function_table(Function("log")), x, np.float32)
+    np.testing.assert_allclose(got, [np.log(2.0**-24), -np.inf, np.log(65535), np.inf, -np.inf, np.nan], rtol=1e-4)
 
 
 def test_fitting_twice_gives_the_same_image():
@@ -106,3 +139,15 @@ def test_look_up_follows_the_format_on_a_random_image():
     patterns = [*range(0, 1 << 16, 61), *range(40), 0x8000, 0x8001, 0x7C00, 0xFC00]
     wanted = np.float16([by_the_format(bits) for bits in patterns])
     assert look_up(image, EVERY_HALF[patterns]).view(np.uint16).tolist() == wanted.view(np.uint16).tolist()
+
+    def by_the_float32_format(bits):
+        entry, fraction = entries[2 * ((bits >> 23) - 102)], bits % 2**23
+        segment = segments[entry.first + (fraction >> (23 - entry.split))]
+        t = (fraction << entry.split) % 2**23 >> 7
+        v = segment.c0 + ((segment.c1 + (segment.c2 * t >> 16)) * t >> 16)
+        finite = v * 2.0 ** (entry.exponent + segment.exponent)
+        return {Kind.FINITE: finite, Kind.INFINITE: np.inf, Kind.NAN: np.nan}[entry.kind] * (-1) ** entry.negate
+
+    patterns = rng.integers(103 << 23, 143 << 23, 500, np.uint32)
+    wanted = [by_the_float32_format(bits) for bits in patterns.tolist()]
+    np.testing.assert_array_equal(look_up(image, patterns.view(np.float32), np.float32), wanted)
