@@ -56,6 +56,8 @@ def cast(c: TosaComposer, call: Call) -> Tensor:
         raise InputError(f"{call.operator}: input_unsigned, from TOSA 1.1, is not supported")
     if call.dtype == np.bool_:
         return c.step(ops.Compare(less=True, greater=True), x, c.scalar(0, x))
+    if {x.dtype.name, call.dtype.name} == {"int8", "float32"}:
+        x = c.step(ops.Cast(), x, dtype=np.float16)
     return c.step(ops.Cast(), x, dtype=call.dtype)
 
 

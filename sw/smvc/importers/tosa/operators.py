@@ -67,7 +67,7 @@ _ANY = f"bool, {_NUMBERS}"
 _CASTS = ", ".join(
     " ".join(pair)
     for pair in permutations(_ANY.split(", "), 2)
-    if not ("bool" in pair and "fp16" in pair) and ("fp32" not in pair or "fp16" in pair)
+    if {*pair} not in ({"bool", "fp16"}, {"bool", "fp32"}, {"int16", "fp32"}, {"int32", "fp32"})
 )
 _RESCALES = ", ".join(
     map(" ".join, product(f"{_INTEGERS}, int48".split(", "), _INTEGERS.split(", "), ("int16", "int32")))
