@@ -6,10 +6,10 @@ CONFIG ?= smv256
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: help setup sim test lint verilog
+.PHONY: help setup sim test lint verilog conformance
 
 help: ## list these targets
-	@sed -n 's/^\([a-z]*\):.*## /\1:/p' Makefile | awk -F: '{ printf "make %-8s %s\n", $$1, $$2 }'
+	@sed -n 's/^\([a-z]*\):.*## /\1:/p' Makefile | awk -F: '{ printf "make %-11s %s\n", $$1, $$2 }'
 
 setup: $(INSTALLED) ## build .venv, with the smaug command in it
 
@@ -27,8 +27,11 @@ test: setup ## run the tests
 lint: setup ## check style, types and the import rules
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy hw sim sw
+	$(BIN)/mypy hw sim sw conformance
 	$(BIN)/lint-imports
 
 verilog: setup ## write the Verilog of CONFIG into build/verilog
 	$(BIN)/smaug verilog --config "$(CONFIG)" -o build/verilog
+
+conformance: setup ## run Arm's TOSA tests on CONFIG under SIM; OPTIONS=--help tells how to take a sample
+	$(BIN)/python -m conformance $(if $(SIM),--sim $(SIM)) --config "$(CONFIG)" $(OPTIONS)

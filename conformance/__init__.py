@@ -1,0 +1,1 @@
+"""Runs Arm's TOSA conformance tests. docs/tosa.md tells how."""
