@@ -13,10 +13,12 @@ from smv.config import SCRATCHPAD_ADDRESS_BITS
 ADDRESS = SCRATCHPAD_ADDRESS_BITS
 LENGTH = ADDRESS + 1
 POSITION = signed(ADDRESS + 2)
-TABLE_ADDRESS = 1 << ADDRESS  # loads to here and above fill the lookup table, in runs of 4 aligned bytes
+TABLE_ADDRESS = 1 << ADDRESS  # loads to here and above fill the lookup table, in runs of 8 aligned bytes
 TRANSFER_LOOPS = 3
 PARAMETER_BYTES = 4  # of one channel's bias, factor or addend
 NO_WAIT = 255
+UPPER_SHIFT = 24
+INTEGER_MAGIC = 0x4B400000  # 1.5 * 2**23: add it to a float32, and the low bits hold the nearest integer
 
 
 class Record(data.StructLayout):
@@ -32,6 +34,7 @@ class Opcode(enum.IntEnum, shape=4):
     LOAD = 2
     STORE = 3
     COMPUTE = 4
+    BRANCH = 5
 
 
 class Type(enum.IntEnum, shape=3):
@@ -56,11 +59,36 @@ class Source(enum.IntEnum, shape=2):
     OPERAND = 2
 
 
-class Lookup(enum.IntEnum, shape=2):
+class Operation(enum.IntEnum, shape=5):
     OFF = 0
-    FUNCTION = 1
-    BYTE = 2
-    BYTE_PAIR = 3
+    FUNCTION = 1  # of a float, from the table
+    BYTE = 2  # the table's low word for an int8
+    BYTE_PAIR = 3  # that plus the high word for the int8 y
+    SHORT = 4  # interpolates an int16 between two int16 in the table, with 7 bits of fraction
+    COMPARE = 5
+    MAXIMUM = 6
+    MINIMUM = 7
+    AND = 8
+    OR = 9
+    XOR = 10
+    SHIFT_LEFT = 11
+    SHIFT_RIGHT = 12
+    SHIFT_RIGHT_LOGICAL = 13
+    SHIFT_RIGHT_ROUNDED = 14
+    KEEP = 15  # x where y is odd; elsewhere 0, or -0 for floats
+    DROP = 16  # x where y is even, likewise
+    ABS = 17
+    LEADING_ZEROS = 18
+    FLOOR = 19
+    CEIL = 20
+    TO_INTEGER = 21  # of a float to which INTEGER_MAGIC was added; infinities saturate
+    DIVIDE = 22
+
+
+class Pool(enum.IntEnum, shape=2):
+    MAXIMUM = 0
+    MINIMUM = 1
+    SUM = 2  # integers
 
 
 def loop(count_bits: int, step_bits: int) -> data.StructLayout:
@@ -88,8 +116,17 @@ def _walk(address_bits: int, where: str) -> Record:
 
 TRANSFER = Record(
     header=(HEADER, ""),
+    indexed=(1, "each run in memory is displaced by the next 32-bit word from `indices` on"),
+    indices=(ADDRESS, "in the scratchpad"),
     memory=(_walk(32, "the program's memory"), "one side of the copy"),
     scratchpad=(_walk(ADDRESS + 1, "the scratchpad"), "the other side, with as many bytes in all"),
+)
+
+BRANCH = Record(
+    header=(HEADER, "waits for every earlier command"),
+    predicate=(32, "address in memory of a byte, which is true unless it is zero"),
+    when=(1, "the truth value on which to skip"),
+    skip=(24, "bus beats to skip after this command; a branch cannot go back, so every stream ends"),
 )
 
 WINDOW = Record(
@@ -101,8 +138,8 @@ WINDOW = Record(
     y=(POSITION, "position of the first window's row"),
     width=(LENGTH, "x positions from here on are padding"),
     height=(LENGTH, "y positions from here on are padding"),
-    pool_x=(loop(10, ADDRESS), "innermost pixel loop: columns of a max pool"),
-    pool_y=(loop(10, ADDRESS), "rows of a max pool"),
+    pool_x=(loop(14, ADDRESS), "innermost pixel loop: columns of a pool"),
+    pool_y=(loop(14, ADDRESS), "rows of a pool"),
     columns=(loop(14, ADDRESS), "output columns"),
     rows=(loop(14, ADDRESS), "outermost pixel loop: output rows"),
 )
@@ -146,19 +183,32 @@ SCALER = Record(
     factor=(32, "a float32 or int32"),
     addend=(32, "a float32 or int32"),
     shift=(6, "integers"),
+    subtract=(1, "take the addend away"),
     double_round=(1, "integers: TOSA's DOUBLE_ROUND"),
+    wide=(1, "integers: the operand's low 16 bits extend x to 48, and the factor is under 2**15"),
     negative_only=(1, "floats: the factor is 1 where x has no sign"),
     to_half=(1, "floats: round the result to float16"),
 )
 
+SPECIAL = Record(
+    operation=(Operation, "on x and, if it takes two values, y"),
+    from_operand=(1, "y is the operand"),
+    immediate=(32, "otherwise y"),
+    bank=(1, "FUNCTION: which of the table's two directories"),
+    to_half=(1, "FUNCTION: round the result to float16"),
+    outcomes=(3, "COMPARE: which of less, equal and greater give 1"),
+)
+
 VECTOR = Record(
     sum_to_half=(1, "round float sums to float16, not float32"),
+    sum_upper=(1, "shift integer sums down by 24 bits"),
     clamp_in=(CLAMP, "first stage"),
     first=(SCALER, "second stage"),
     clamp_first=(CLAMP, "third stage"),
-    lookup=(Lookup, "fourth stage: a float16 function, the table's entry for an int8, or that plus the operand's"),
-    second=(SCALER, "fifth stage"),
-    clamp_second=(CLAMP, "sixth stage; the maximum over the pool loops comes last"),
+    special=(SPECIAL, "fourth stage; values up to here are floats if the window's are"),
+    second=(SCALER, "fifth stage; values from here on are floats if the result's are"),
+    clamp_second=(CLAMP, "sixth stage"),
+    pool=(Pool, "last stage, over the pool loops"),
 )
 
 
@@ -180,6 +230,7 @@ COMPUTE = Record(
     weights=(WEIGHTS, ""),
     vector=(VECTOR, "what happens to results as they drain"),
     operand=(_image("operand"), "a second input, read by at most one stage, and never with a pool"),
+    spread=(1, "every lane gets the same element of the operand"),
     result=(_image("result"), ""),
 )
 
@@ -188,6 +239,7 @@ LAYOUTS = {
     Opcode.LOAD: TRANSFER,
     Opcode.STORE: TRANSFER,
     Opcode.COMPUTE: COMPUTE,
+    Opcode.BRANCH: BRANCH,
 }
 
 

@@ -25,7 +25,7 @@ class Register(IntEnum):
     STATUS = 0x0C, "read: bit 0 busy, bit 1 done (the interrupt), bits 2-3 the fault, bits 4-5 the unit at fault"
     BASE = 0x10, f"read and write: bus address of the program's memory, a multiple of {BASE_ALIGNMENT}"
     SIZE = 0x14, "read and write: bytes in the program's memory, a multiple of 64; nothing outside is touched"
-    TRACE = 0x18, "read and write: offset in that memory for trace records, a multiple of 8"
+    TRACE = 0x18, "read and write: offset in that memory for trace records, a multiple of 16"
     CYCLES = 0x20, "read: cycles from the start write to the interrupt"
     READ_BEATS = 0x24, "read: AXI4 read beats, commands included"
     WRITE_BEATS = 0x28, "read: AXI4 write beats, trace records included"
@@ -33,6 +33,7 @@ class Register(IntEnum):
     LOADS = 0x30, "read: load commands finished"
     COMPUTES = 0x34, "read: compute commands finished"
     STORES = 0x38, "read: store commands finished"
+    RECORDS = 0x3C, "read: trace records written"
 
 
 START, ACKNOWLEDGE = 1, 2  # bits of CONTROL
@@ -57,7 +58,7 @@ class Fault(enum.IntEnum, shape=2):
 
 STATUS = data.StructLayout({"busy": 1, "done": 1, "fault": Fault, "unit": Unit})
 
-# Written when a marked command finishes. `work` counts the unit's bus beats, or the cycles in which the array
-# multiplied, since the start of the run; like `cycle`, it wraps.
-TRACE_RECORD = data.StructLayout({"cycle": 32, "work": 30, "unit": Unit})
-TRACE_RECORD_BYTES = TRACE_RECORD.size // 8
+# Written when a marked command finishes. `command` is its offset. `work` counts the unit's bus beats, or the cycles in
+# which the array multiplied, since the start of the run; like `cycle`, it wraps.
+TRACE_RECORD = data.StructLayout({"cycle": 32, "work": 32, "command": 32, "unit": Unit})
+TRACE_RECORD_BYTES = 16

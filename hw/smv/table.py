@@ -14,8 +14,12 @@ above it as infinity.
 A `v` of zero gives +0 before the negation. An INFINITE entry gives infinity before the negation, a NAN entry gives
 NaN, and so does a NaN input. With the sign and scale in the directory, binades of one shape share their segments.
 
+The hardware has two directories, so it holds two functions whose segments fit together. A directory's 64-bit word for
+row `r` is loaded at `DIRECTORY_OFFSET + 8 * (2 * r + bank)`.
+
 For int8 inputs the same 256 words hold two int32 values each: the low one is chosen by the value in the lane and the
-high one by the operand, both taken as unsigned bytes.
+high one by the operand, both taken as unsigned bytes. For int16 inputs the top 9 bits, unsigned, choose one of 512
+pairs of int16: the results at the start and at the end of that stretch.
 """
 
 from amaranth.hdl import signed
@@ -42,3 +46,5 @@ ENTRY = data.StructLayout({"first": 8, "split": 4, "exponent": signed(7), "negat
 # A table image: the segments as little-endian 64-bit words, then the directory as 32-bit words.
 DIRECTORY_OFFSET = 8 * SEGMENTS
 TABLE_BYTES = DIRECTORY_OFFSET + 4 * 2 * DIRECTORY_ROWS
+DIRECTORIES = 2
+TABLE_WORDS = SEGMENTS + DIRECTORIES * DIRECTORY_ROWS  # of 64 bits, in the hardware

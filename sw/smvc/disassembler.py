@@ -35,7 +35,7 @@ def disassemble(program: Program) -> Iterator[str]:
         for offset, fields in decode(program.image[: program.command_bytes], program.config.bus_bytes):
             header = fields.pop("header")
             name, words = header["opcode"].name.lower(), []
-            if header["opcode"] != isa.Opcode.END:
+            if header["opcode"] not in (isa.Opcode.END, isa.Opcode.BRANCH):
                 for unit, unfinished in zip(WORKERS, header["after"], strict=True):
                     if unfinished != isa.NO_WAIT and unfinished < issued[unit.name.lower()]:
                         words.append(f"after {unit.name.lower()} {issued[unit.name.lower()] - unfinished - 1}")

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from smv.config import Config
-from smv.registers import ACKNOWLEDGE, IDENTITY, START, STATUS, Fault, Register, Unit
+from smv.registers import ACKNOWLEDGE, IDENTITY, START, STATUS, TRACE_RECORD_BYTES, Fault, Register, Unit
 from smvc.errors import HardwareError, InputError
 from smvc.program import Program
-from smvc.trace import LayerFigures, layer_figures, trace_bytes
+from smvc.trace import LayerFigures, layer_figures
 from smvsim import Device
 
 Progress = Callable[[int, int], None]  # commands finished, commands in all
@@ -54,7 +54,7 @@ def execute(
     for name, tensor in program.graph.outputs.items():
         stored = device.read_memory(program.outputs[name], tensor.nbytes)
         outputs[name] = np.frombuffer(stored, tensor.dtype).reshape(tensor.shape).copy()
-    trace = device.read_memory(program.trace, trace_bytes(program))
+    trace = device.read_memory(program.trace, TRACE_RECORD_BYTES * device.read_register(Register.RECORDS))
     return Execution(outputs, counters, layer_figures(program, trace, counters[Register.CYCLES]))
 
 

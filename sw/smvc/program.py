@@ -3,19 +3,18 @@
 from dataclasses import dataclass, field
 
 from smv.config import Config
-from smv.registers import Unit
 from smvc.ir.graph import Graph
 
 
 @dataclass(frozen=True)
 class LayerInfo:
-    """IR nodes that run as one. `marks` names the units that write a trace record when their part is done."""
+    """IR nodes that run as one. `marks` are the offsets of their last command in each unit, which is traced."""
 
     name: str
     nodes: tuple[str, ...]
     output: str  # name of the IR tensor that the layer produces
     macs: int
-    marks: tuple[Unit, ...]
+    marks: tuple[int, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,5 +29,5 @@ class Program:
     memory_bytes: int
     inputs: dict[str, int]
     outputs: dict[str, int]
-    trace: int  # the records of each unit arrive in the order of `layers`; those of different units interleave
+    trace: int
     layers: tuple[LayerInfo, ...]

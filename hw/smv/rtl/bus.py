@@ -118,7 +118,8 @@ class Bus(wiring.Component):
             issue.eq(fires(checked) & ~self.halt),
         ]
         with m.If(checked.valid & ~checked.payload.inside):
-            m.d.comb += assign(self.alarm, fault=Fault.BAD_ADDRESS, unit=Unit.LOAD)
+            unit = Mux(checked.payload.for_load, Unit.LOAD, Unit.FETCH)
+            m.d.comb += assign(self.alarm, fault=Fault.BAD_ADDRESS, unit=unit)
 
         layout = data.StructLayout({"data": len(port.rdata), "for_load": 1, "last": 1, "failed": 1})
         m.submodules.read_data = arrivals = Queue(layout, 2)

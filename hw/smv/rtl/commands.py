@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth.hdl import Cat, Module, Mux, Signal
+from amaranth.hdl import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -11,13 +11,12 @@ from smv.config import Config
 from smv.registers import TRACE_RECORD, WORKERS, Fault, Unit
 from smv.rtl import axi
 from smv.rtl.bus import ALARM, read_client, write_client
+from smv.rtl.fetch import Fetcher
 from smv.rtl.streams import Queue, assign, count_up_down, fires, forward, storage, wire
 from smv.rtl.tracer import PENDING_MARKS, Tracer
 
 OPCODES = {Unit.LOAD: isa.Opcode.LOAD, Unit.COMPUTE: isa.Opcode.COMPUTE, Unit.STORE: isa.Opcode.STORE}
 QUEUED = {Unit.LOAD: 6, Unit.COMPUTE: 3, Unit.STORE: 4}  # commands that can wait for each unit
-FETCH_BUFFER_BYTES = 512
-FETCH_BYTES = 64
 UNFINISHED = 16  # most commands of one unit between dispatch and finish
 TICKET_BITS = 20
 _TICKETS = data.ArrayLayout(TICKET_BITS, len(WORKERS))
@@ -88,6 +87,7 @@ class CommandProcessor(wiring.Component):
                 **{unit.name.lower(): Out(worker_port(isa.LAYOUTS[OPCODES[unit]])) for unit in WORKERS},
                 "cycles": In(32),
                 "counts": Out(32).array(len(WORKERS)),
+                "record": Out(1),
                 "ended": Out(1),
                 "alarm": Out(ALARM),
             }
@@ -97,21 +97,29 @@ class CommandProcessor(wiring.Component):
         m, config = Module(), self._config
         m.submodules.tracer = tracer = Tracer(config)
         wiring.connect(m, tracer.bus, wiring.flipped(self.trace))
-        m.d.comb += [tracer.offset.eq(self.trace_offset), tracer.cycles.eq(self.cycles)]
+        m.d.comb += [tracer.offset.eq(self.trace_offset), tracer.cycles.eq(self.cycles), self.record.eq(tracer.written)]
 
-        beats = self._fetch(m)
+        m.submodules.fetcher = fetcher = Fetcher(config)
+        wiring.connect(m, fetcher.bus, wiring.flipped(self.bus))
+        m.d.comb += fetcher.size.eq(self.size)
+        with m.If(fetcher.overrun):
+            m.d.comb += assign(self.alarm, fault=Fault.BAD_ADDRESS, unit=Unit.FETCH)
+
+        beats = fetcher.beats
         header = data.View(isa.HEADER, beats.payload[: isa.HEADER.size])
         left = Signal(range(isa.command_beats(isa.Opcode.COMPUTE, config.bus_bytes)))
         at_header, receiver = wire(m, "at_header", left == 0), Signal(Unit)
         issued = [Signal(TICKET_BITS, name=f"issued_{unit.name.lower()}") for unit in WORKERS]
-        unwritten_marks = Signal(range(PENDING_MARKS + 1))
-        count_up_down(m, unwritten_marks, fires(beats) & at_header & header.mark, tracer.written)
+        unwritten_marks, dispatching = Signal(range(PENDING_MARKS + 1)), Signal()
+        count_up_down(m, unwritten_marks, dispatching & header.mark, tracer.written)
 
         for unit in WORKERS:
             name, opcode = unit.name.lower(), OPCODES[unit]
             port = getattr(self, name)
             m.submodules[f"{name}_queue"] = queue = CommandQueue(config, unit)
-            m.submodules[f"{name}_marks"] = marks = Queue(1, UNFINISHED)
+            m.submodules[f"{name}_marks"] = marks = Queue(
+                data.StructLayout({"mark": 1, "offset": axi.ADDRESS_BITS}), UNFINISHED
+            )
             room = queue.tickets.ready & marks.i.ready & (unwritten_marks != PENDING_MARKS)
             mine = wire(m, f"for_{name}", Mux(at_header, (header.opcode == opcode) & room, receiver == unit))
             opens = wire(m, f"opens_{name}", fires(queue.beats) & at_header)
@@ -122,15 +130,17 @@ class CommandProcessor(wiring.Component):
                 queue.tickets.valid.eq(opens),
                 [queue.tickets.payload[other].eq(issued[other] - header.after[other]) for other in WORKERS],
                 [queue.reached[other].eq(self.counts[other]) for other in WORKERS],
-                marks.i.payload.eq(header.mark),
+                *assign(marks.i.payload, mark=header.mark, offset=fetcher.position),
                 marks.i.valid.eq(opens),
                 marks.o.ready.eq(port.finished),
-                tracer.marked[unit].eq(port.finished & marks.o.payload),
+                tracer.marked[unit].eq(port.finished & marks.o.payload.mark),
+                tracer.commands[unit].eq(marks.o.payload.offset),
                 tracer.work[unit].eq(port.work),
             ]
             with m.If(mine):
                 m.d.comb += beats.ready.eq(queue.beats.ready)
             with m.If(opens):
+                m.d.comb += dispatching.eq(1)
                 m.d.sync += [issued[unit].eq(issued[unit] + 1), receiver.eq(unit)]
                 m.d.sync += left.eq(isa.command_beats(opcode, config.bus_bytes) - 1)
             with m.If(port.finished):
@@ -140,33 +150,29 @@ class CommandProcessor(wiring.Component):
         with m.If(fires(beats) & ~at_header):
             m.d.sync += left.eq(left - 1)
 
-        # Earlier commands finish first, so that a fault in the stream leaves their results and the counts exact.
-        quiet = Cat(issued[unit] == self.counts[unit][:TICKET_BITS] for unit in WORKERS).all() & (unwritten_marks == 0)
+        # Every other code, even a bad one, lets earlier commands finish first.
+        quiet, branch_beats = Signal(), isa.command_beats(isa.Opcode.BRANCH, config.bus_bytes)
+        all_finished = Cat(issued[unit] == self.counts[unit][:TICKET_BITS] for unit in WORKERS).all()
+        m.d.sync += quiet.eq(all_finished & (unwritten_marks == 0) & ~dispatching)
+        branching = wire(m, "branching", at_header & quiet & (header.opcode == isa.Opcode.BRANCH))
+        last_beat = Mux(at_header, branch_beats == 1, left == 1)
+        self._gather_branch(m, fetcher, branching | ~at_header & (receiver == Unit.FETCH), last_beat)
         with m.If(beats.valid & at_header & quiet):
-            with m.If(header.opcode == isa.Opcode.END):
+            with m.If(branching):
+                m.d.sync += [receiver.eq(Unit.FETCH), left.eq(branch_beats - 1)]
+            with m.Elif(header.opcode == isa.Opcode.END):
                 m.d.sync += self.ended.eq(1)
             with m.Elif(~header.opcode.matches(*OPCODES.values())):
                 m.d.comb += assign(self.alarm, fault=Fault.BAD_COMMAND, unit=Unit.FETCH)
         return m
 
-    def _fetch(self, m: Module) -> stream.Interface:
-        """The beats of the stream. A burst is asked for only when there is room for it, so it never blocks a load."""
-        config, bursts = self._config, self.bus.bursts
-        burst_beats = min(FETCH_BYTES // config.bus_bytes, config.burst_beats)
-        capacity = FETCH_BUFFER_BYTES // config.bus_bytes
-        m.submodules.fetched = fetched = Queue(8 * config.bus_bytes, capacity)
-        address, reserved = Signal(axi.ADDRESS_BITS), Signal(range(capacity + 1))
-        exhausted = wire(m, "exhausted", address >= self.size)
-        m.d.comb += [
-            *forward(self.bus.beats, fetched.i),
-            *assign(bursts.payload, address=address, more=burst_beats - 1),
-        ]
-        m.d.sync += [
-            bursts.valid.eq(~fires(bursts) & ~exhausted & (reserved <= capacity - burst_beats)),
-            reserved.eq(reserved + Mux(fires(bursts), burst_beats, 0) - fires(fetched.o)),
-        ]
-        with m.If(fires(bursts)):
-            m.d.sync += address.eq(address + burst_beats * config.bus_bytes)
-        with m.If(exhausted & (reserved == 0)):
-            m.d.comb += assign(self.alarm, fault=Fault.BAD_ADDRESS, unit=Unit.FETCH)
-        return fetched.o
+    def _gather_branch(self, m: Module, fetcher: Fetcher, mine: Value, last_beat: Value) -> None:
+        """Hand a branch command to the fetcher, which offers no more beats until it has followed it."""
+        beats, width = fetcher.beats, 8 * self._config.bus_bytes
+        command = storage(width * isa.command_beats(isa.Opcode.BRANCH, self._config.bus_bytes), "branch")
+        m.d.comb += fetcher.branch.payload.eq(command)
+        with m.If(fetcher.branch.ready):
+            m.d.sync += fetcher.branch.valid.eq(0)
+        with m.If(mine & beats.valid):
+            m.d.comb += beats.ready.eq(1)
+            m.d.sync += [command.eq(Cat(command[width:], beats.payload)), fetcher.branch.valid.eq(last_beat)]

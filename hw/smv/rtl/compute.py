@@ -94,10 +94,12 @@ class ComputeUnit(wiring.Component):
     def _unsupported(self, command: Any) -> Value:
         config, window = self._config, command.window
         types = [kind for kind in isa.Type if config.float16 or kind < isa.Type.FLOAT16]
+        operations = [code for code in isa.Operation if config.float16 or code != isa.Operation.FUNCTION]
         operands = Cat(uses_operand(command.vector))
         pooled = (window.pool_x.count > 1) | (window.pool_y.count > 1)
         return Cat(
             ~window.mode.matches(*isa.Mode),
+            ~command.vector.special.operation.matches(*operations),
             *(~image.type.matches(*types) for image in (window, command.operand, command.result)),
             (window.mode != isa.Mode.BYPASS) & window.type[1],
             command.passes.band_rows > config.window_rows,
@@ -123,6 +125,7 @@ class ComputeUnit(wiring.Component):
                 column.channel.eq(weights.channel[n]),
                 column.settings.eq(command.vector),
                 column.floating.eq(is_float(command.window.type)),
+                column.floating_result.eq(is_float(command.result.type)),
                 column.bypassing.eq(command.window.mode == isa.Mode.BYPASS),
                 column.operand.eq(drain.operands[n]),
                 column.pool_opens.eq(drain.pool_opens),

@@ -20,7 +20,7 @@ from smv.registers import (
 )
 from smv.rtl import axi
 from smv.rtl.bus import ALARM
-from smv.rtl.commands import FETCH_BYTES
+from smv.rtl.fetch import FETCH_BYTES
 from smv.rtl.streams import assign, wire
 
 
@@ -48,6 +48,7 @@ class Control(wiring.Component):
                 "read_beat": In(1),
                 "write_beat": In(1),
                 "window_beat": In(1),
+                "record": In(1),
                 "counts": In(32).array(len(WORKERS)),
             }
         )
@@ -62,6 +63,7 @@ class Control(wiring.Component):
             Register.READ_BEATS: self.read_beat,
             Register.WRITE_BEATS: self.write_beat,
             Register.WINDOW_BEATS: self.window_beat,
+            Register.RECORDS: self.record,
         }
         counters = {register: Signal(32, name=register.name.lower()) for register in events}
         for register, event in events.items():

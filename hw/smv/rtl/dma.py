@@ -20,8 +20,9 @@ from smv.rtl.transfer import TransferPlanner, piece
 _BUFFERED_BEATS = READ_LATENCY + 6  # covers the way from a grant to the bus
 
 
-def _planner(m: Module, config: Config, port: Any) -> TransferPlanner:
+def _planner(m: Module, config: Config, port: Any, indices: Any) -> TransferPlanner:
     m.submodules.planner = planner = TransferPlanner(config)
+    wiring.connect(m, planner.indices, wiring.flipped(indices))
     m.d.comb += [*forward(port.commands, planner.commands), port.bad.eq(planner.bad)]
     return planner
 
@@ -34,6 +35,7 @@ class Loader(wiring.Component):
         super().__init__(
             {
                 "port": In(worker_port(isa.TRANSFER)),
+                "indices": Out(read_port(config)),
                 "bus": Out(read_client(config)),
                 "scratchpad": Out(write_port(config, config.bus_bytes)),
                 "table": Out(TABLE_WRITE),
@@ -42,7 +44,7 @@ class Loader(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m, config = Module(), self._config
-        planner = _planner(m, config, self.port)
+        planner = _planner(m, config, self.port, self.indices)
         m.submodules.writer = writer = Writer(config, config.bus_bytes, data.StructLayout({"ends_beat": 1, "last": 1}))
         wiring.connect(m, writer.port, wiring.flipped(self.scratchpad))
 
@@ -57,9 +59,13 @@ class Loader(wiring.Component):
             pieces.ready.eq(beats.valid & request.ready),
             beats.ready.eq(pieces.valid & request.ready & part.ends_beat),
         ]
-        m.d.sync += self.table.valid.eq(fires(request) & to_table)
+        if config.bus_bytes < 8:
+            word, halves = beats.payload.replicate(2), 1 << part.address[2]
+        else:
+            word, halves = beats.payload.word_select(part.skip[3:], 64), 0b11
+        m.d.sync += self.table.halves.eq(Mux(fires(request) & to_table, halves, 0))
         with m.If(to_table):
-            m.d.sync += assign(self.table, index=part.address[2:], word=beats.payload.word_select(part.skip[2:], 32))
+            m.d.sync += assign(self.table, index=part.address[3:], word=word)
 
         m.d.sync += self.port.finished.eq(writer.written & writer.tag.last)
         with m.If(writer.written & writer.tag.ends_beat):
@@ -75,6 +81,7 @@ class Storer(wiring.Component):
         super().__init__(
             {
                 "port": In(worker_port(isa.TRANSFER)),
+                "indices": Out(read_port(config)),
                 "bus": Out(write_client(config)),
                 "scratchpad": Out(read_port(config)),
             }
@@ -82,7 +89,7 @@ class Storer(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m, config = Module(), self._config
-        planner = _planner(m, config, self.port)
+        planner = _planner(m, config, self.port, self.indices)
         m.submodules.bursts = bursts = Queue(burst(config), config.dma_requests)
         m.submodules.beats = beats = Queue(write_beat(config), _BUFFERED_BEATS)
         tag = data.StructLayout({name: piece(config)[name].shape for name in ("length", "skip", "ends_beat")})

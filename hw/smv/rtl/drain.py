@@ -97,7 +97,11 @@ class Drain(wiring.Component):
 
         p = Pipeline(m, "operand", reader.valid)
         lanes = range(config.pes)
-        p.step(values=Cat(floats.widen(m, f"operand{n}", reader.run0, n, image.type, 0, config.float16) for n in lanes))
+        values = [
+            wire(m, f"operand{n}", floats.widen(m, f"operand{n}", reader.run0, n, image.type, 0, config.float16))
+            for n in lanes
+        ]
+        p.step(values=Cat(Mux(self.command.spread, values[0], value) for value in values))
         m.d.comb += [
             *assign(reader.request.payload, addresses=address, length=length),
             reader.allow.eq(queued != OPERANDS_AHEAD),

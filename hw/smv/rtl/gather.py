@@ -10,13 +10,12 @@ from smv import isa
 from smv.config import DEPTHWISE_SIDE, Config
 from smv.rtl import floats
 from smv.rtl.bits import low_ones
+from smv.rtl.lane import pool_identity
 from smv.rtl.operands import FLAGS, Operand, decode, operand_row
 from smv.rtl.pe import step_layout
 from smv.rtl.pipeline import Pipeline
 from smv.rtl.scaler import LANE_VALUE, leave
 from smv.rtl.streams import storage, wire
-
-_LOWEST_FLOAT, _LOWEST_INTEGER = 0xFF800000, 0x80000000
 
 
 def _shapes(config: Config, element_bytes: int) -> dict[tuple[isa.Mode, int], int]:
@@ -39,14 +38,14 @@ def window_tag(config: Config) -> data.StructLayout:
     bounds = dict.fromkeys(("begin", "end", "length"), range(config.line_bytes // 2 + 1))
     elements = {name: isa.WINDOW[name].shape for name in ("mode", "type", "zero")}
     rows = {"rows": range(config.window_rows + 1), "inside": config.window_rows}
-    return data.StructLayout({**bounds, **elements, **rows, "step": step_layout(config), "final": 1})
+    return data.StructLayout({**bounds, **elements, **rows, "step": step_layout(config), "pool": isa.Pool, "final": 1})
 
 
 class Gather(wiring.Component):
     """Two cycles from rows of bytes to every column's inputs; `swap` comes one cycle before those that open a pass.
 
     Dense: with R rows, each fills `lanes // R` lanes in turn. Depthwise: lane `3 * column + row` of each PE gets that
-    tap of the PE's channel. Bypass: padding reads as the lowest value, so that it loses every maximum.
+    tap of the PE's channel. Bypass: padding reads as the value that leaves the pool unchanged.
     """
 
     def __init__(self, config: Config) -> None:
@@ -77,10 +76,10 @@ class Gather(wiring.Component):
         m.d.sync += [self.valid.eq(multiplying), self.step.eq(tag.step)]
 
         passing = wire(m, "passing", p.valid & bypassing & tag.step.drain)
-        lowest = Mux(tag.step.floating, _LOWEST_FLOAT, _LOWEST_INTEGER)
+        identity = wire(m, "identity", pool_identity(tag.pool, tag.step.floating))
         for pe, bypass in enumerate(self.bypass):
             value = floats.widen(m, f"bypass{pe}", p.packed, pe, tag.type, tag.zero, config.float16)
-            leave(m, bypass, (passing, Mux(p.live[0], value, lowest)))
+            leave(m, bypass, (passing, Mux(p.live[0], value, identity)))
 
         slots = []
         for n in range(len(live)):

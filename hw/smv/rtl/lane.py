@@ -9,7 +9,8 @@ from amaranth.lib.wiring import In, Out
 from smv import isa
 from smv.config import Config
 from smv.rtl import floats
-from smv.rtl.lookup import LookupStage, table_port
+from smv.rtl.alu import Alu
+from smv.rtl.lookup import LOOKUPS, Lookup, table_port
 from smv.rtl.operands import FRACTION_BITS
 from smv.rtl.pe import EXACT_BITS, sum_layout
 from smv.rtl.pipeline import Pipeline
@@ -21,12 +22,20 @@ CHANNEL = data.StructLayout({"factor": 32, "addend": 32})
 
 
 def uses_operand(vector: Any) -> list[Value]:
-    """For the first scaler, the lookup and the second scaler: whether it reads the operand."""
+    """For the first scaler, the special stage and the second scaler: whether it reads the operand."""
     first, second = (
-        scaler.enable & ((scaler.factor_from == isa.Source.OPERAND) | (scaler.addend_from == isa.Source.OPERAND))
+        scaler.enable
+        & (scaler.wide | (scaler.factor_from == isa.Source.OPERAND) | (scaler.addend_from == isa.Source.OPERAND))
         for scaler in (vector.first, vector.second)
     )
-    return [first, vector.lookup == isa.Lookup.BYTE_PAIR, second]
+    return [first, vector.special.from_operand, second]
+
+
+def pool_identity(pool: Value, floating: Value) -> Value:
+    """The value that changes no result of a pool."""
+    lowest = Mux(floating, floats.INFINITY | 1 << 31, 1 << 31)
+    highest = Mux(floating, floats.INFINITY, (1 << 31) - 1)
+    return Mux(pool == isa.Pool.MAXIMUM, lowest, Mux(pool == isa.Pool.MINIMUM, highest, 0))
 
 
 class VectorLane(wiring.Component):
@@ -34,7 +43,7 @@ class VectorLane(wiring.Component):
 
     A float sum enters the first clamp `ROUNDING_LATENCY` cycles after it drains, an integer sum or a bypassed value one
     cycle after. `channel` is read a cycle later still, and `operand` whenever `takes_operand` holds. `pooling` marks a
-    value's arrival at the last stage, which keeps the maximum from `pool_opens` to `pool_closes`.
+    value's arrival at the last stage, which combines those from `pool_opens` to `pool_closes`.
     """
 
     def __init__(self, config: Config) -> None:
@@ -43,6 +52,7 @@ class VectorLane(wiring.Component):
             {
                 "settings": In(isa.VECTOR),
                 "floating": In(1),
+                "floating_result": In(1),
                 "drained": In(1),
                 "sum": In(sum_layout(config)),
                 "bypass": In(LANE_VALUE),
@@ -59,38 +69,55 @@ class VectorLane(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m, config, settings = Module(), self._config, self.settings
-        floating = self.floating if config.float16 else Const(0)
-        entry = LANE_VALUE.create(path=("entry",))
-        ways = [(self.bypass.valid, self.bypass.value), (self.drained & ~floating, self.sum.total[:32])]
+        floating, floating_result = (self.floating, self.floating_result) if config.float16 else (Const(0), Const(0))
+        entry, special, last = (LANE_VALUE.create(path=(name,)) for name in ("entry", "special", "last"))
+        integer = Mux(settings.sum_upper, self.sum.total[isa.UPPER_SHIFT :][:32], self.sum.total[:32])
+        ways = [(self.bypass.valid, self.bypass.value), (self.drained & ~floating, integer)]
         leave(m, entry, *ways, *([self._round(m)] if config.float16 else []))
 
         m.submodules.first = first = Scaler(config)
-        m.submodules.lookup = lookup = LookupStage(config)
         m.submodules.second = second = Scaler(config)
-        last = LANE_VALUE.create(path=("last",))
         self._clamp(m, settings.clamp_in, floating, entry, first.i)
-        self._clamp(m, settings.clamp_first, floating, first.o, lookup.i)
-        wiring.connect(m, lookup.o, second.i)
-        self._clamp(m, settings.clamp_second, floating, second.o, last)
-        wiring.connect(m, lookup.table, wiring.flipped(self.table))
-        stages = (first, lookup, second)
+        self._clamp(m, settings.clamp_first, floating, first.o, special)
+        self._special(m, floating, special, second.i)
+        self._clamp(m, settings.clamp_second, floating_result, second.o, last)
+        self._pool(m, floating_result, last)
+        arrivals = Cat(first.i.valid, special.valid, second.i.valid)
         m.d.comb += [
             first.settings.eq(settings.first),
+            first.floating.eq(floating),
             first.channel_factor.eq(self.channel.factor),
             first.channel_addend.eq(self.channel.addend),
-            lookup.mode.eq(settings.lookup),
+            first.operand.eq(self.operand),
             second.settings.eq(settings.second),
-            [scaler.floating.eq(floating) for scaler in (first, second)],
-            [stage.operand.eq(self.operand) for stage in stages],
-            self.takes_operand.eq((Cat(stage.i.valid for stage in stages) & Cat(uses_operand(settings))).any()),
-            self.pooling.eq(last.valid),
+            second.floating.eq(floating_result),
+            second.operand.eq(self.operand),
+            self.takes_operand.eq((arrivals & Cat(uses_operand(settings))).any()),
         ]
-
-        larger = floats.order_key(last.value, floating) > floats.order_key(self.result.value, floating)
-        m.d.sync += self.result.valid.eq(last.valid & self.pool_closes)
-        with m.If(last.valid & (self.pool_opens | larger)):
-            m.d.sync += self.result.value.eq(last.value)
         return m
+
+    def _special(self, m: Module, floating: Value, source: Any, sink: Any) -> None:
+        settings = self.settings.special
+        m.submodules.lookup = lookup = Lookup(self._config)
+        m.submodules.alu = alu = Alu(self._config)
+        wiring.connect(m, lookup.table, wiring.flipped(self.table))
+        off, looks_up = settings.operation == isa.Operation.OFF, settings.operation.matches(*LOOKUPS)
+        y = wire(m, "y", Mux(settings.from_operand, self.operand, settings.immediate))
+        m.d.comb += alu.floating.eq(floating)
+        for unit, chosen in ((lookup, looks_up), (alu, ~looks_up & ~off)):
+            m.d.comb += [unit.settings.eq(settings), unit.y.eq(y)]
+            m.d.comb += [unit.i.valid.eq(source.valid & chosen), unit.i.value.eq(source.value)]
+        leave(m, sink, (source.valid & off, source.value), *((unit.o.valid, unit.o.value) for unit in (lookup, alu)))
+
+    def _pool(self, m: Module, floating: Value, source: Any) -> None:
+        kind, value, held = self.settings.pool, source.value, self.result.value
+        larger = floats.order_key(value, floating) > floats.order_key(held, floating)
+        smaller = Mux(floating & (floats.is_nan(value) | floats.is_nan(held)), larger, ~larger)
+        adds = (kind == isa.Pool.SUM) & ~self.pool_opens
+        m.d.comb += self.pooling.eq(source.valid)
+        m.d.sync += self.result.valid.eq(source.valid & self.pool_closes)
+        with m.If(source.valid & (self.pool_opens | adds | Mux(kind == isa.Pool.MINIMUM, smaller, larger))):
+            m.d.sync += held.eq(Mux(adds, held + value, value))
 
     def _round(self, m: Module) -> tuple[Value, Value]:
         """An exact sum to a float. On the way to float16 it is rounded to odd, which makes the two roundings one."""

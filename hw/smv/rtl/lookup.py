@@ -8,19 +8,22 @@ from amaranth.lib.wiring import In, Out
 
 from smv import isa, table
 from smv.config import Config
+from smv.isa import Operation
 from smv.rtl import floats
 from smv.rtl.pipeline import Pipeline
-from smv.rtl.scaler import LANE_VALUE, leave
+from smv.rtl.scaler import LANE_VALUE
 from smv.rtl.streams import wire
 
-TABLE_WRITE = data.StructLayout({"valid": 1, "index": range(table.TABLE_BYTES // 4), "word": 32})
-_DIRECTORY_WORD = table.DIRECTORY_OFFSET // 4
+TABLE_WRITE = data.StructLayout({"halves": 2, "index": range(table.TABLE_WORDS), "word": 64})
+LOOKUPS = (Operation.FUNCTION, Operation.BYTE, Operation.BYTE_PAIR, Operation.SHORT)
 
 
 def _parts(config: Config) -> dict[str, tuple[int, int]]:
     """The width and depth of each memory."""
-    directory = {"directory": (table.ENTRY.size, 2 * table.DIRECTORY_ROWS)} if config.float16 else {}
-    return {"low": (32, table.SEGMENTS), "high": (32, table.SEGMENTS), **directory}
+    parts = dict.fromkeys(("low", "high"), (32, table.SEGMENTS))
+    if config.float16:
+        parts |= dict.fromkeys(("positive", "negative"), (table.ENTRY.size, table.DIRECTORIES * table.DIRECTORY_ROWS))
+    return parts
 
 
 def table_port(config: Config) -> wiring.Signature:
@@ -42,18 +45,13 @@ class Table(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m, index = Module(), self.write.index
-        in_directory = index >= _DIRECTORY_WORD
-        targets = {
-            "low": (~in_directory & ~index[0], index[1:]),
-            "high": (~in_directory & index[0], index[1:]),
-            "directory": (in_directory, index),
-        }
-        for name, (width, depth) in _parts(self._config).items():
+        for n, (name, (width, depth)) in enumerate(_parts(self._config).items()):
             m.submodules[name] = ram = memory.Memory(shape=width, depth=depth, init=[])
-            write, (selected, address) = ram.write_port(), targets[name]
-            m.d.comb += [write.en.eq(self.write.valid & selected), write.data.eq(self.write.word)]
+            write, half, in_directory = ram.write_port(), n % 2, n // 2
+            m.d.comb += write.en.eq(self.write.halves[half] & (index[-1] == in_directory))
+            m.d.comb += write.data.eq(self.write.word.word_select(half, 32))
             first, *others = (getattr(lane, name) for lane in self.lanes)
-            m.d.comb += write.addr.eq(Mux(write.en, address, first.index))
+            m.d.comb += write.addr.eq(Mux(write.en, index, first.index))
             readers = [(first, write.addr, first.read & ~write.en), *((lane, lane.index, lane.read) for lane in others)]
             for lane, address, enable in readers:
                 read = ram.read_port()
@@ -61,15 +59,18 @@ class Table(wiring.Component):
         return m
 
 
-class LookupStage(wiring.Component):
-    """One value per cycle, in 12 cycles for a float16 function, 5 for int8 entries, and 1 when off."""
+class Lookup(wiring.Component):
+    """The operations in `LOOKUPS`, one value per cycle: 11 cycles for FUNCTION, 4 for bytes and 6 for SHORT.
+
+    The output is not registered.
+    """
 
     def __init__(self, config: Config) -> None:
         self._config = config
         super().__init__(
             {
-                "mode": In(isa.Lookup),
-                "operand": In(32),
+                "settings": In(isa.SPECIAL),
+                "y": In(32),
                 "table": Out(table_port(config)),
                 "i": In(LANE_VALUE),
                 "o": Out(LANE_VALUE),
@@ -78,52 +79,69 @@ class LookupStage(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m, x, low, high = Module(), self.i.value, self.table.low, self.table.high
-        off = self.mode == isa.Lookup.OFF
-        function = wire(m, "function", self.mode == isa.Lookup.FUNCTION)
-        p = Pipeline(m, "lookup", wire(m, "entering", self.i.valid & ~off))
-        p.step(byte=x[:8], other_byte=self.operand[:8], fraction=x[13:23], nan=floats.is_nan(x))
+        function, short, pair = (
+            wire(m, operation.name.lower(), self.settings.operation == operation)
+            for operation in (Operation.FUNCTION, Operation.SHORT, Operation.BYTE_PAIR)
+        )
+        p = Pipeline(m, "lookup", self.i.valid)
+        p.step(low_index=Mux(short, x[8:16], x[:8]), high_index=Mux(short, x[8:16], self.y[:8]), low_byte=x[:8])
         if self._config.float16:
-            entry = self._read_directory(m, x)
-            p.let(spread=(p.fraction << entry.split)[: table.FRACTION_BITS + table.MAX_SPLIT])
-            segment = (entry.first + p.spread[table.FRACTION_BITS :])[:8]
-            indices = {name: Mux(function, segment, getattr(p, name)) for name in ("byte", "other_byte")}
-            p.step(**indices, t=p.spread[: table.FRACTION_BITS], entry=entry)
+            entry, fraction, nan = self._read_directory(m, function)
+            position = 23 - table.POSITION_BITS
+            p.let(spread=(fraction << entry.split)[position : 23 + table.MAX_SPLIT])
+            segment = (entry.first + p.spread[table.POSITION_BITS :])[:8]
+            indices = {name: Mux(function, segment, getattr(p, name)) for name in ("low_index", "high_index")}
+            p.step(**indices, t=p.spread[: table.POSITION_BITS], entry=entry, nan=nan)
         else:
             p.step()
-        m.d.comb += [low.read.eq(p.valid), low.index.eq(p.byte), high.read.eq(p.valid), high.index.eq(p.other_byte)]
+        m.d.comb += [low.read.eq(p.valid), low.index.eq(p.low_index)]
+        m.d.comb += [high.read.eq(p.valid), high.index.eq(p.high_index)]
         p.step()
         p.step(low=low.data, high=high.data)
 
-        entries = (p.low + Mux(self.mode == isa.Lookup.BYTE_PAIR, p.high, 0))[:32]
+        ways = [(p.valid & ~function & ~short, (p.low + Mux(pair, p.high, 0))[:32]), self._interpolate(p, short)]
         if self._config.float16:
-            leave(m, self.o, (self.i.valid & off, x), (p.valid & ~function, entries), self._evaluate(m, p, function))
-        else:
-            leave(m, self.o, (self.i.valid & off, x), (p.valid, entries))
+            ways.append(self._evaluate(m, p, function))
+        m.d.comb += self.o.valid.eq(Cat(valid for valid, _ in ways).any())
+        for valid, value in ways:
+            with m.If(valid):
+                m.d.comb += self.o.value.eq(value)
         return m
 
-    def _read_directory(self, m: Module, x: Value) -> Any:
-        exponent, directory = x[23:31], self.table.directory
-        binade = (exponent - (floats.BIAS + table.LOWEST_BINADE - 1))[:6]
-        row = Mux(exponent == 0, 0, Mux(exponent.all(), table.DIRECTORY_ROWS - 1, binade))
-        m.d.comb += [
-            directory.read.eq(self.i.valid & (self.mode == isa.Lookup.FUNCTION)),
-            directory.index.eq(Cat(x[31], row)),
-        ]
-        return data.View(table.ENTRY, directory.data)
+    def _read_directory(self, m: Module, function: Value) -> tuple[Any, Value, Value]:
+        """A cycle after the input: its entry, its fraction, and whether it is NaN."""
+        x = self.i.value
+        exponent, lowest, highest = x[23:31], floats.BIAS + table.LOWEST_BINADE, table.DIRECTORY_ROWS - 1
+        below, above = wire(m, "below", exponent < lowest), wire(m, "above", exponent >= lowest + highest - 1)
+        row = Mux(below, 0, Mux(above, highest, (exponent - (lowest - 1))[:6]))
+        p = Pipeline(m, "directory", wire(m, "consulting", self.i.valid & function))
+        for side in (self.table.positive, self.table.negative):
+            m.d.comb += [side.read.eq(p.valid), side.index.eq(Cat(self.settings.bank, row))]
+        p.step(sign=x[31], fraction=Mux(below | above, 0, x[:23]), nan=floats.is_nan(x))
+        entry = wire(m, "entry", Mux(p.sign, self.table.negative.data, self.table.positive.data), table.ENTRY)
+        return entry, p.fraction, p.nan
 
     @staticmethod
-    def _evaluate(m: Module, source: Pipeline, function: Value) -> tuple[Value, Value]:
+    def _interpolate(source: Pipeline, short: Value) -> tuple[Value, Value]:
+        ends = Mux(source.low_byte[7], source.high, source.low)
+        p = source.branch("short", short, start=ends[:16].as_signed(), fraction=source.low_byte[:7])
+        p.step(slope=ends[16:].as_signed() - p.start)
+        p.step(rise=p.slope * p.fraction)
+        return p.valid, p.start.shift_left(7) + p.rise
+
+    def _evaluate(self, m: Module, source: Pipeline, function: Value) -> tuple[Value, Value]:
         segment, entry = data.View(table.SEGMENT, Cat(source.low, source.high)), source.entry
-        p = source.branch("function", function, t=source.t, c0=segment.c0, negate=entry.negate)
+        p = source.branch("function", function, t=source.t, c0=segment.c0, c1=segment.c1, negate=entry.negate)
         magnitude_bits = 23
         p.step(
-            slope=(segment.c1 + (segment.c2 * p.t).shift_right(table.FRACTION_BITS)),
+            bend=(segment.c2 * p.t).shift_right(table.POSITION_BITS),
             exponent=entry.exponent + segment.exponent + (floats.BIAS + magnitude_bits - 1),
             infinite=entry.kind == table.Kind.INFINITE,
             nan=source.nan | (entry.kind == table.Kind.NAN),
         )
-        p.step(rise=(p.slope * p.t).shift_right(table.FRACTION_BITS))
-        p.step(v=p.c0 + p.rise)
+        p.step(slope=p.c1 + p.bend)
+        p.step(rise=(p.slope * p.t).shift_right(table.POSITION_BITS))
+        p.let(v=p.c0 + p.rise)
         p.step(mantissa=abs(p.v)[:magnitude_bits], sign=p.negate ^ ((p.v < 0) & ~p.infinite))
         floats.normalise_and_round(m, "function", p)
-        return p.valid, floats.round_to_half(m, "half", p.single)
+        return p.valid, Mux(self.settings.to_half, floats.round_to_half(m, "half", p.single), p.single)

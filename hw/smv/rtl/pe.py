@@ -14,6 +14,7 @@ from smv.rtl.pipeline import Pipeline
 from smv.rtl.streams import storage, wire
 
 EXACT_BITS = 104  # holds 2**23 float16 products, in units of 2**-48
+INTEGER_BITS = 56  # likewise for int16, without float16
 PASS_CYCLES = 6  # passes begin at least this far apart, so a sum is stored before it is read again
 _LOW_BITS, _HIGH_BITS = 32, 49  # the two limbs of a shifted product
 SPECIALS = data.StructLayout({"nan": 1, "plus_infinity": 1, "minus_infinity": 1})
@@ -27,7 +28,7 @@ def step_layout(config: Config) -> data.StructLayout:
 def sum_layout(config: Config) -> data.StructLayout:
     if config.float16:
         return data.StructLayout({"total": signed(EXACT_BITS), "specials": SPECIALS})
-    return data.StructLayout({"total": signed(32)})
+    return data.StructLayout({"total": signed(INTEGER_BITS)})
 
 
 def _tree_stages(config: Config) -> int:
@@ -43,8 +44,13 @@ def _add_pairs(terms: Sequence[Value]) -> list[Value]:
     return [terms[n] + terms[n + 1] for n in range(0, len(terms), 2)] if len(terms) > 1 else list(terms)
 
 
+def _without_offsets(total: Value) -> Value:
+    """The signed sum of terms whose top bits were flipped to make them unsigned, which simulates faster."""
+    return Cat(total[:-1], ~total[-1]).as_signed()
+
+
 class ProcessingElement(wiring.Component):
-    """One window per cycle; a drained sum leaves `pe_latency` cycles later. Integer sums wrap.
+    """One window per cycle; a drained sum leaves `pe_latency` cycles later.
 
     `load` takes `weights` into a spare set of registers, and `swap`, one cycle before a pass opens, brings them into
     use. `bias` must hold for `PASS_CYCLES` from the opening of a pass that clears. Lanes that are not `live` must
@@ -80,7 +86,7 @@ class ProcessingElement(wiring.Component):
             trees = dict(zip(("low", "high"), map(list, limbs), strict=True))
         else:
             p.step(**products)
-            trees = {"low": [getattr(p, name).as_unsigned() for name in products]}
+            trees = {"low": [getattr(p, name).as_unsigned() ^ 1 << 31 for name in products]}
 
         m.submodules.sums = sums = memory.Memory(shape=sum_layout(config), depth=config.accumulators, init=[])
         read, write = sums.read_port(), sums.write_port()
@@ -97,14 +103,13 @@ class ProcessingElement(wiring.Component):
 
         before = Mux(p.job.clear, self._bias_sum(m, bias, p.job.floating), read.data)
         if config.float16:
-            # Flipping the top bit takes away the offsets that made every high limb unsigned.
-            high = Cat(p.high0[:-1], ~p.high0[-1]).as_signed() + p.low0[_LOW_BITS:]
+            high = _without_offsets(p.high0) + p.low0[_LOW_BITS:]
             p.step(before=before, dot=Cat(p.low0[:_LOW_BITS], high).as_signed())
             total = (p.before[:EXACT_BITS] + p.dot)[:EXACT_BITS]
             p.step(after=Cat(total, p.before[EXACT_BITS:] | p.specials))
         else:
-            p.step(before=before, dot=p.low0[:32])
-            p.step(after=(p.before + p.dot)[:32])
+            p.step(before=before, dot=_without_offsets(p.low0))
+            p.step(after=(p.before + p.dot)[:INTEGER_BITS])
         m.d.comb += [
             write.addr.eq(p.job.index),
             write.data.eq(p.after),
@@ -141,7 +146,7 @@ class ProcessingElement(wiring.Component):
 
     def _bias_sum(self, m: Module, bias: Value, floating: Value) -> Value:
         if not self._config.float16:
-            return bias
+            return wire(m, "bias_total", bias.as_signed(), signed(INTEGER_BITS)).as_unsigned()
         half = decode_half(m, "bias", bias[:16])
         scaled = (half.value << Cat(Const(0, 2), half.coarse)).shift_left(FRACTION_BITS)
         total = wire(m, "bias_total", Mux(floating, scaled, bias.as_signed()), signed(EXACT_BITS))

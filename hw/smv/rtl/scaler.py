@@ -59,13 +59,21 @@ class Scaler(wiring.Component):
         p = Pipeline(m, "scale", wire(m, "entering", self.i.valid & settings.enable))
         p.let(factor=Mux(settings.negative_only & ~x[31], floats.ONE, factor))
         left, right = data.View(SINGLE, x), data.View(SINGLE, p.factor)
+        addend = choose(settings.addend_from, settings.addend, self.channel_addend)
+        p.let(left=Mux(floating, Cat(left.fraction, 1), x), right=Mux(floating, Cat(right.fraction, 1), p.factor))
+        upper, factor_low, factor_high = p.left[16:], p.right[:16], p.right[16:].as_signed()
         p.step(
-            left=Mux(floating, Cat(left.fraction, 1), x),
-            right=Mux(floating, Cat(right.fraction, 1), p.factor),
-            addend=choose(settings.addend_from, settings.addend, self.channel_addend),
+            # With `wide`, the multiplier for the two high halves, of which one is zero, takes the extension.
+            x_low=p.left[:16],
+            x_high=Cat(upper, upper[-1] & ~settings.wide).as_signed(),
+            x_top=Mux(settings.wide, self.operand[:16], upper).as_signed(),
+            factor_low=factor_low,
+            factor_high=factor_high,
+            factor_top=Mux(settings.wide, factor_low, factor_high)[:16].as_signed(),
+            addend=addend,
             shift=Mux(settings.factor_from == isa.Source.CHANNEL, self.channel_addend[:6], settings.shift),
-            left_top=x[22:],
-            right_top=p.factor[22:],
+            left_top=x[23:],
+            right_top=p.factor[23:],
             any_fraction=Cat(left.fraction.any(), right.fraction.any()),
         )
         self._multiply(p, floating)
@@ -77,10 +85,15 @@ class Scaler(wiring.Component):
 
     def _multiply(self, p: Pipeline, floating: Value) -> None:
         """Two stages to `p.product`, in parts that each fit an 18x18 multiplier."""
-        (a, b), (c, d) = ((side[:16], side[16:].as_signed()) for side in (p.left, p.right))
         twice = self.settings.double_round & ~floating & p.shift[5]
-        nudge = Mux(twice, Mux(p.left[31], -(1 << 14), 1 << 14), 0)  # 2**30 in the product
-        p.step(low=a * c, middle=a * d, other_middle=b * c, high=b * d, nudge=nudge)
+        p.step(
+            low=p.x_low * p.factor_low,
+            middle=p.x_low * p.factor_high,
+            other_middle=p.x_high * p.factor_low,
+            high=p.x_top * p.factor_top,
+            nudge=Mux(twice, Mux(p.x_high[-1], -(1 << 14), 1 << 14), 0),  # 2**30 in the product
+            addend=Mux(self.settings.subtract, Mux(floating, p.addend ^ 1 << 31, -p.addend), p.addend)[:32],
+        )
         upper = (Cat(p.low[16:], p.high) + p.nudge) + (p.middle + p.other_middle)
         p.step(product=Cat(p.low[:16], upper[:48]))
 
@@ -94,13 +107,13 @@ class Scaler(wiring.Component):
 
     def _round_and_add(self, m: Module, source: Pipeline) -> tuple[Value, Value]:
         p = source.branch("float", self.floating, addend=source.addend)
-        exponents = source.left_top[1:9], source.right_top[1:9]
+        exponents = source.left_top[:8], source.right_top[:8]
         zero = Cat(exponent == 0 for exponent in exponents).any()
         special = Cat(exponent.all() for exponent in exponents)
         product, carried = source.product[:48], source.product[47]
         mantissa = Mux(carried, Cat(product[:23].any(), product[23:]), Cat(product[:22].any(), product[22:47]))
         p.let(
-            sign=source.left_top[9] ^ source.right_top[9],
+            sign=source.left_top[8] ^ source.right_top[8],
             exponent=exponents[0] + exponents[1] + carried - floats.BIAS,
             mantissa=Cat(mantissa[:-1], ~zero),
             infinite=special.any(),

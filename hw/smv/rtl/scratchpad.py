@@ -67,13 +67,16 @@ class Scratchpad(wiring.Component):
                 "operand": In(read_port(config)),
                 "load": In(write_port(config, config.bus_bytes)),
                 "store": In(read_port(config)),
+                "load_indices": In(read_port(config)),
+                "store_indices": In(read_port(config)),
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
         m, config = Module(), self._config
         wide_used, wide_rows = self._arbitrate(m, "wide", [self.window, self.weights])
-        narrow_used, narrow_rows = self._arbitrate(m, "narrow", [self.result, self.operand, self.load, self.store])
+        readers = [self.store, self.load_indices, self.store_indices]
+        narrow_used, narrow_rows = self._arbitrate(m, "narrow", [self.result, self.operand, self.load, *readers])
         enables, words = self._merge_writes(m)
 
         for bank in range(BANKS):
@@ -89,7 +92,7 @@ class Scratchpad(wiring.Component):
                 write.data.eq(words[bank]),
                 write.en.eq(enables[bank]),
                 [reader.line[bank].eq(wide.data) for reader in (self.window, self.weights)],
-                [reader.line[bank].eq(narrow.data) for reader in (self.operand, self.store)],
+                [reader.line[bank].eq(narrow.data) for reader in (self.operand, *readers)],
             ]
         return m
 

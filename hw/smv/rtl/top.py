@@ -42,6 +42,8 @@ class Accelerator(wiring.Component):
             (store.bus, bus.store),
             (load.scratchpad, scratchpad.load),
             (store.scratchpad, scratchpad.store),
+            (load.indices, scratchpad.load_indices),
+            (store.indices, scratchpad.store_indices),
             (compute.window, scratchpad.window),
             (compute.weights, scratchpad.weights),
             (compute.operand, scratchpad.operand),
@@ -65,6 +67,7 @@ class Accelerator(wiring.Component):
             control.read_beat.eq(self.m_axi.rvalid & self.m_axi.rready),
             control.write_beat.eq(self.m_axi.wvalid & self.m_axi.wready),
             control.window_beat.eq(compute.beat),
+            control.record.eq(commands.record),
             [seen.eq(count) for seen, count in zip(control.counts, commands.counts, strict=True)],
         ]
         return m

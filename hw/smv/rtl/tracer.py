@@ -25,6 +25,7 @@ class Tracer(wiring.Component):
             {
                 "marked": In(1).array(len(WORKERS)),
                 "work": In(TRACE_RECORD["work"].shape).array(len(WORKERS)),
+                "commands": In(TRACE_RECORD["command"].shape).array(len(WORKERS)),
                 "cycles": In(32),
                 "offset": In(axi.ADDRESS_BITS),
                 "bus": Out(write_client(config)),
@@ -35,12 +36,16 @@ class Tracer(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m, bus_bytes = Module(), self._config.bus_bytes
         part_bytes = min(bus_bytes, TRACE_RECORD_BYTES)  # each part is a burst of one beat
-        record, parts_left = storage(TRACE_RECORD.size, "record"), Signal(range(TRACE_RECORD_BYTES // part_bytes + 1))
+        record, parts_left = (
+            storage(8 * TRACE_RECORD_BYTES, "record"),
+            Signal(range(TRACE_RECORD_BYTES // part_bytes + 1)),
+        )
         address, started = Signal(axi.ADDRESS_BITS), Signal()
         taken = parts_left != 0
         for unit in WORKERS:
             m.submodules[unit.name.lower()] = records = Queue(TRACE_RECORD, PENDING_MARKS)
             m.d.comb += assign(records.i.payload, cycle=self.cycles, work=self.work[unit], unit=unit)
+            m.d.comb += records.i.payload.command.eq(self.commands[unit])
             m.d.comb += [records.i.valid.eq(self.marked[unit]), records.o.ready.eq(~taken)]
             with m.If(fires(records.o)):
                 m.d.sync += [record.eq(records.o.payload), parts_left.eq(TRACE_RECORD_BYTES // part_bytes)]

@@ -8,9 +8,11 @@ from amaranth.lib.wiring import In, Out
 
 from smv import isa
 from smv.config import Config
+from smv.rtl.access import Reader
 from smv.rtl.bits import log2
 from smv.rtl.bus import burst
 from smv.rtl.loops import LoopNest
+from smv.rtl.scratchpad import read_port
 from smv.rtl.streams import Queue, assign, fires, forward, new_stream, registered, storage, wire
 
 COMMANDS_AHEAD = 4  # transfers whose bursts may go out before the data of the first has come
@@ -68,6 +70,7 @@ class TransferPlanner(wiring.Component):
                 "commands": In(stream.Signature(isa.TRANSFER)),
                 "bursts": Out(stream.Signature(burst(config))),
                 "pieces": Out(stream.Signature(piece(config))),
+                "indices": Out(read_port(config)),
                 "bad": Out(1),
             }
         )
@@ -87,7 +90,9 @@ class TransferPlanner(wiring.Component):
         m.d.sync += placed.eq(fires(places.i) | placed & ~walks.ready)
 
         burst_bytes, beat_bits = config.burst_beats * config.bus_bytes, log2(config.bus_bytes)
-        spans = _chop(m, "bursts", _runs(m, "memory", walks), burst_bytes, len(command.memory.address))
+        spans = _chop(
+            m, "bursts", self._displace(m, _runs(m, "memory", walks)), burst_bytes, len(command.memory.address)
+        )
         spans = registered(m, spans, "burst")
         m.submodules.pending = pending = Queue(_span(beat_bits + 1, len(spans.payload.length)), config.dma_requests)
         span, skip = spans.payload, spans.payload.address[:beat_bits]
@@ -107,6 +112,30 @@ class TransferPlanner(wiring.Component):
         unequal = self._intersect(m, beats, _runs(m, "scratchpad", places.o))
         m.d.sync += self.bad.eq(self.commands.valid & empty | unequal)
         return m
+
+    def _displace(self, m: Module, runs: stream.Interface) -> stream.Interface:
+        """Add its index to each run of an indexed transfer. Those go about as fast as the memory takes short bursts."""
+        command, index_bytes = self.commands.payload, 4
+        m.submodules.indices = reader = Reader(self._config, [index_bytes], 0)
+        wiring.connect(m, reader.port, wiring.flipped(self.indices))
+        passed, asked, known, index = Signal(self._config.address_bits), Signal(), Signal(), Signal(8 * index_bytes)
+        displaced, ready = new_stream(runs.payload.shape(), "displaced"), known | ~command.indexed
+        m.d.comb += [
+            *assign(reader.request.payload, addresses=command.indices + passed, length=index_bytes),
+            reader.request.valid.eq(runs.valid & command.indexed & ~asked),
+            displaced.payload.eq(runs.payload),
+            displaced.payload.address.eq(runs.payload.address + index),
+            displaced.valid.eq(runs.valid & ready),
+            runs.ready.eq(displaced.ready & ready),
+        ]
+        with m.If(fires(reader.request)):
+            m.d.sync += asked.eq(1)
+        with m.If(reader.valid):
+            m.d.sync += [known.eq(1), index.eq(reader.run0)]
+        with m.If(fires(runs)):
+            m.d.sync += [asked.eq(0), known.eq(0), index.eq(0)]
+            m.d.sync += passed.eq(Mux(runs.payload.last, 0, passed + index_bytes))
+        return displaced
 
     def _intersect(self, m: Module, beats: stream.Interface, runs: stream.Interface) -> Any:
         """Cut at every end of a beat or of a run. Returns whether one side ends before the other."""

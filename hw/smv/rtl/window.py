@@ -9,6 +9,7 @@ from amaranth.lib.wiring import In, Out
 from smv import isa
 from smv.config import Config
 from smv.rtl.access import Reader
+from smv.rtl.alu import DIVIDE_CYCLES
 from smv.rtl.floats import is_float
 from smv.rtl.gather import run_sizes, window_tag
 from smv.rtl.loops import LoopNest
@@ -16,6 +17,16 @@ from smv.rtl.pe import PASS_CYCLES
 from smv.rtl.scratchpad import read_port
 from smv.rtl.sequencer import window_pass
 from smv.rtl.streams import assign, fires, new_stream, registered, storage, wire
+
+
+def _rested(m: Module, name: str, event: Value, cycles: int) -> Value:
+    """Whether `cycles` have gone by since the last `event`."""
+    left, rested = Signal(range(cycles), name=f"{name}_rest"), Signal(name=f"{name}_rested", init=1)
+    with m.If(event):
+        m.d.sync += [left.eq(cycles - 2), rested.eq(0)]
+    with m.Elif(~rested):
+        m.d.sync += [left.eq(left - 1), rested.eq(left == 0)]
+    return rested
 
 
 class WindowReader(wiring.Component):
@@ -59,8 +70,12 @@ class WindowReader(wiring.Component):
         ]
 
         requests = registered(m, self._clip(m, command, self._walk(m, command, start), reader), "request")
-        head, cooling = reader.next_tag, Signal(range(PASS_CYCLES))
-        may_open = self.staged & (cooling == 0)
+        head = reader.next_tag
+        dividing = command.vector.special.operation == isa.Operation.DIVIDE
+        may_open = self.staged & _rested(m, "pass", reader.granted & head.step.opens, PASS_CYCLES)
+        may_drain = self.operand_ready & _rested(
+            m, "divider", reader.granted & head.step.drain & dividing, DIVIDE_CYCLES
+        )
         needs_vector = head.step.drain | head.final | command.chained
         m.d.comb += [
             self.commands.ready.eq(~active),
@@ -69,9 +84,7 @@ class WindowReader(wiring.Component):
             reader.request.payload.eq(requests.payload),
             reader.request.valid.eq(requests.valid),
             requests.ready.eq(reader.request.ready),
-            reader.allow.eq(
-                (may_open | ~head.step.opens) & (copied | ~needs_vector) & (self.operand_ready | ~head.step.drain)
-            ),
+            reader.allow.eq((may_open | ~head.step.opens) & (copied | ~needs_vector) & (may_drain | ~head.step.drain)),
             self.granted.eq(reader.granted),
             self.granted_tag.eq(head),
             self.finishing.eq(reader.granted & head.final),
@@ -79,10 +92,6 @@ class WindowReader(wiring.Component):
             self.tag.eq(reader.tag),
             [getattr(self, f"run{n}").eq(run) for n, run in enumerate(reader.runs)],
         ]
-        with m.If(reader.granted & head.step.opens):
-            m.d.sync += cooling.eq(PASS_CYCLES - 1)
-        with m.Elif(cooling != 0):
-            m.d.sync += cooling.eq(cooling - 1)
         return m
 
     def _walk(self, m: Module, command: Any, start: Value) -> stream.Interface:
@@ -150,6 +159,7 @@ class WindowReader(wiring.Component):
                 request.tag, begin=within_piece("begin", -place.x), end=within_piece("end", window.width - place.x)
             ),
             *assign(request.tag, length=place.length, inside=inside, step=place.step, final=place.final),
+            request.tag.pool.eq(command.vector.pool),
             *assign(request.tag, mode=window.mode, type=window.type, zero=window.zero, rows=command.passes.band_rows),
         ]
         return requests

@@ -1,25 +1,31 @@
-"""From a graph to a program: fuse, tile and place, emit, schedule, assemble."""
+"""From a graph to a program: lower, fuse, tile and place, emit, schedule, assemble."""
 
 from smv.config import Config
 from smvc.compiler.assemble import assemble
-from smvc.compiler.emit_copy import emit_copy
+from smvc.compiler.emit_copy import emit_copy, emit_indexed
 from smvc.compiler.emit_window import WindowEmitter
 from smvc.compiler.fusion import fuse
-from smvc.compiler.layers import CopyLayer
+from smvc.compiler.layers import CopyLayer, IndexedLayer
 from smvc.compiler.memory import Memory
 from smvc.compiler.residency import plan_layers
 from smvc.compiler.stream import Stream
 from smvc.ir.graph import Graph
+from smvc.lowering import lower
 from smvc.program import Program
 
 
 def compile_graph(graph: Graph, config: Config) -> Program:
-    layers, outputs = fuse(graph, config)
-    plans, residents = plan_layers(config, layers, set(outputs.values()))
-    stream = Stream(config, Memory(config, layers, [*graph.inputs.values(), *outputs.values()], residents))
-    for stream.layer, plan in enumerate(plans):
+    layers, outputs = fuse(lower(graph), config)
+    results = [view.owner for view in outputs.values()]
+    plans, residents = plan_layers(config, layers, set(results))
+    stream = Stream(config, Memory(config, layers, [*graph.inputs.values(), *results], residents))
+    for index, plan in enumerate(plans):
+        stream.begin_layer(index, plan.layer.guard)
         if isinstance(plan.layer, CopyLayer):
-            emit_copy(stream, plan.layer, list(plan.free))
+            emit_copy(stream, plan.layer, plan.free)
+        elif isinstance(plan.layer, IndexedLayer):
+            emit_indexed(stream, plan.layer, plan.free)
         else:
             WindowEmitter(stream, plan, residents).emit()
+    stream.begin_layer(len(plans), ())
     return assemble(graph, layers, outputs, stream)

@@ -1,11 +1,15 @@
 """Commands for a layout operator: boxes that pass through the scratchpad."""
 
+from collections.abc import Sequence
 from itertools import product
 from math import prod
 
 from smv.isa import Opcode
-from smvc.compiler.layers import CopyLayer, Move
-from smvc.compiler.stream import Slots, Stream
+from smvc.compiler import timing
+from smvc.compiler.layers import CopyLayer, IndexedLayer, Move
+from smvc.compiler.slots import Slots, idlest
+from smvc.compiler.stream import Stream, arena_span
+from smvc.compiler.view import View
 
 _SLOTS = 4
 _BOX_BEATS = 512  # enough to make a command's own costs small
@@ -35,25 +39,73 @@ def _box(sizes: list[int], orders: tuple[list[int], list[int]], capacity: int) -
     return box
 
 
-def emit_copy(stream: Stream, layer: CopyLayer, free: list[range]) -> None:
-    config, element = stream.config, layer.output.dtype.itemsize
-    lines = max(len(free[0]) // _SLOTS // config.line_bytes, 1)
-    slot_bytes = min(lines * config.line_bytes, _BOX_BEATS * config.bus_bytes)
-    slots = Slots(stream, free, slot_bytes, _SLOTS)
+def _slots(stream: Stream, free: Sequence[range], total: int) -> tuple[Slots, int]:
+    """Buffers for moving `total` bytes, and their size."""
+    line = stream.config.line_bytes
+    size = min(len(free[0]) // _SLOTS, _BOX_BEATS * stream.config.bus_bytes, total + line - 1) // line * line
+    return Slots(stream, idlest(stream, free, size * _SLOTS), size, _SLOTS), size
+
+
+def emit_copy(stream: Stream, layer: CopyLayer, free: Sequence[range]) -> None:
+    element = layer.output.dtype.itemsize
+    slots, slot_bytes = _slots(stream, free, layer.output.nbytes)
     for move in layer.moves:
         axes = _merged_axes(move)
         sizes, written = [axis[0] for axis in axes], list(range(len(axes)))
-        read = sorted(written, key=lambda n: axes[n][1] or float("inf"))
+        read = sorted(written, key=lambda n: abs(axes[n][1]) or float("inf"))
         box = _box(sizes, (written, read), slot_bytes // element)
         for corner in product(*(range(0, size, side) for size, side in zip(sizes[::-1], box[::-1], strict=True))):
             starts = corner[::-1]
             counts = [min(side, size - start) for side, size, start in zip(box, sizes, starts, strict=True)]
-            slot, _ = slots.claim(len(stream.commands))
-            for opcode, tensor, offset, side, order in (
+            slot, _ = slots.claim()
+            for opcode, view, offset, side, order in (
                 (Opcode.LOAD, move.source, move.source_offset, 1, read),
-                (Opcode.STORE, layer.output, move.target_offset, 2, written),
+                (Opcode.STORE, View.of(layer.output), move.target_offset, 2, written),
             ):
                 offset += sum(start * axis[side] for start, axis in zip(starts, axes, strict=True))
                 loops = [(counts[n], axes[n][side] * element, prod(counts[:n]) * element) for n in order]
-                address = stream.memory.address(tensor).plus(offset * element)
+                address = stream.memory.address(view).plus(offset * element)
                 stream.transfer(opcode, address, slot, slot.start, element, loops)
+
+
+def emit_indexed(stream: Stream, layer: IndexedLayer, free: Sequence[range]) -> None:
+    output, (batch, count) = View.of(layer.output), layer.offsets.shape
+    listed, indexed = (layer.source, output) if layer.scatters else (output, layer.source)
+    row_bytes, index_bytes = listed.shape[2] * listed.dtype.itemsize, layer.offsets.dtype.itemsize
+    slots, slot_bytes = _slots(stream, free, count * (row_bytes + index_bytes))
+    width = min(row_bytes, slot_bytes - index_bytes)
+    most_rows, image_bytes = slot_bytes // (width + index_bytes), indexed.shape[1] * row_bytes
+    for image, first, start in product(range(batch), range(0, count, most_rows), range(0, row_bytes, width)):
+        rows, run, (slot, _) = min(most_rows, count - first), min(width, row_bytes - start), slots.claim()
+        offsets, values = slot[: rows * index_bytes], slot[rows * index_bytes :]
+        row = image * count + first
+        stream.transfer(
+            Opcode.LOAD,
+            stream.memory.address(layer.offsets).plus(row * index_bytes),
+            offsets,
+            offsets.start,
+            len(offsets),
+        )
+
+        in_order = (
+            stream.memory.address(listed).plus(row * row_bytes + start),
+            values,
+            values.start,
+            run,
+            [(rows, row_bytes, run)],
+        )
+        base = stream.memory.address(indexed).plus(image * image_bytes + start)
+        anywhere = arena_span(base, 0, image_bytes - start)
+        fields = {
+            "indexed": 1,
+            "indices": offsets.start,
+            "memory": {"run": run, "loops": [{"count": rows, "step": 0}]},
+            "scratchpad": {"address": values.start, "run": rows * run},
+        }
+        cycles = float(timing.transfer_cycles(stream.config, rows * run, run))
+        if layer.scatters:
+            stream.transfer(Opcode.LOAD, *in_order)
+            stream.add(Opcode.STORE, fields, cycles, reads=[slot], writes=anywhere, memory=base)
+        else:
+            stream.add(Opcode.LOAD, fields, cycles, reads=[offsets, *anywhere], writes=[values], memory=base)
+            stream.transfer(Opcode.STORE, *in_order)

@@ -1,182 +1,238 @@
 """Groups a graph's nodes into layers."""
 
 from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from math import prod
 from typing import Any
 
+import numpy as np
+
 from smv.config import Config
-from smv.isa import Mode
-from smvc.compiler.epilogue import Epilogue, is_byte_function
-from smvc.compiler.layers import Axis, CopyLayer, Layer, WindowLayer
-from smvc.compiler.moves import moves
+from smv.isa import Mode, Pool
+from smvc.compiler import shaping
+from smvc.compiler.epilogue import Epilogue, NoRoom, is_byte_function
+from smvc.compiler.guards import Condition, Guard, all_of, any_of, group_by_guard
+from smvc.compiler.layers import CopyLayer, IndexedLayer, Layer, Move, WindowLayer
+from smvc.compiler.moves import contiguous_start, moves, whole_move
+from smvc.compiler.view import View
 from smvc.errors import InputError
 from smvc.ir import ops
 from smvc.ir.graph import Graph, Node, Tensor
 
-_MOST_FUSED_POOL = 16  # pixels; each needs an accumulator, and its part of the input
-_FEW_PIXELS = 16  # below this, the gap between passes outweighs the pixels in them
+_POOLS = {ops.MaxPool: Pool.MAXIMUM, ops.MinPool: Pool.MINIMUM, ops.SumPool: Pool.SUM}
+_MOVING = (ops.Layout, ops.Switch, ops.Merge)
 
 
-def fuse(graph: Graph, config: Config) -> tuple[list[Layer], dict[str, Tensor]]:
-    """The layers in an order in which they can run, and the tensor that holds each of the graph's outputs.
+def fuse(graph: Graph, config: Config) -> tuple[list[Layer], dict[str, View]]:
+    """The layers of a graph without composites, in an order in which they can run, and its outputs.
 
     A node joins the layer that makes its input if nothing else needs that input and the vector unit has a stage left.
-    A reshape makes no layer: its result shares the storage of its input.
+    A node that would copy consecutive elements makes no layer: its result is a view of its input.
     """
     fuser = _Fuser(graph, config)
     for node in graph.nodes:
-        _check_types(node, config)
-        fuser.add(node)
-    layers = [_lengthen_passes(layer, config) for layer in fuser.layers.values()]
-    return layers, {name: fuser.holder(tensor) for name, tensor in graph.outputs.items()}
-
-
-def _check_types(node: Node, config: Config) -> None:
-    dtype = node.inputs[0].dtype
-    if dtype.kind == "f" and not isinstance(node.op, ops.Layout):
-        if not config.float16:
+        floats = any(tensor.dtype.kind == "f" for tensor in (node.inputs[0], node.output))
+        if floats and not config.float16 and not isinstance(node.op, _MOVING):
             raise InputError(f"{node.name}: {config.name} has no float arithmetic; set float16=true")
-        if dtype.itemsize != 2:
-            raise InputError(f"{node.name}: the hardware computes on float16, not on {dtype}")
-
-
-def _lengthen_passes(layer: Layer, config: Config) -> Layer:
-    """Elementwise work that treats all channels alike can have just as many as there are vector lanes."""
-    if isinstance(layer, CopyLayer) or layer.mode != Mode.BYPASS or not layer.is_pointwise:
-        return layer
-    wasteful = layer.channels % config.pes or prod(layer.output_shape[:3]) < _FEW_PIXELS
-    return layer.as_column(config.pes) if wasteful and layer.epilogue.parameters is None else layer
+        fuser.add(node)
+    layers = [shaping.lengthen_passes(layer, config) for layer in fuser.layers]
+    return group_by_guard(layers), {name: fuser.view(tensor) for name, tensor in graph.outputs.items()}
 
 
 class _Fuser:
     def __init__(self, graph: Graph, config: Config) -> None:
         self._config = config
         self._uses = Counter([*(tensor for node in graph.nodes for tensor in node.inputs), *graph.outputs.values()])
-        self._holders: dict[Tensor, Tensor] = {}
-        self.layers: dict[Tensor, Layer] = {}  # by output, in the order of their last nodes
+        self._views: dict[Tensor, View] = {}
+        self._guards: dict[Tensor, Guard] = {}
+        self._makers: dict[Tensor, WindowLayer] = {}
+        self.layers: dict[Layer, None] = {}  # in the order of their last nodes
 
-        # An int8 addition arrives as two rescales and a sum, which together take one table lookup.
-        makers = {node.output: node for node in graph.nodes if is_byte_function(node) and self._uses[node.output] == 1}
+        # An int8 addition arrives as two byte functions and a sum, which together take one table lookup.
+        terms = {node.output: node for node in graph.nodes if is_byte_function(node) and self._uses[node.output] == 1}
         self._byte_sums = {
-            node: (makers[node.inputs[0]], makers[node.inputs[1]])
+            node: (terms[node.inputs[0]], terms[node.inputs[1]])
             for node in graph.nodes
-            if isinstance(node.op, ops.Add) and all(tensor in makers for tensor in node.inputs)
+            if isinstance(node.op, ops.Add) and node.output.dtype == np.int32 and set(node.inputs) <= terms.keys()
         }
-        self._absorbed = {term for terms in self._byte_sums.values() for term in terms}
+        self._absorbed = {term for pair in self._byte_sums.values() for term in pair}
 
-    def holder(self, tensor: Tensor) -> Tensor:
-        return self._holders.get(tensor, tensor)
+    def view(self, tensor: Tensor) -> View:
+        return self._views.get(tensor) or View.of(tensor)
 
     def add(self, node: Node) -> None:
-        if isinstance(node.op, ops.Reshape):
-            self._holders[node.output] = self.holder(node.inputs[0])
-        elif isinstance(node.op, ops.Layout):
-            self._copy(node)
-        elif isinstance(node.op, ops.Product):
-            self._product(node, node.op)
-        elif isinstance(node.op, ops.AvgPool):
-            epilogue = Epilogue().with_factor(1 / prod(node.op.window))
-            axes = self._axes(node, kernel=node.op.window, stride=node.op.stride)
-            self._begin(node, Mode.DEPTHWISE, epilogue=epilogue, **axes)
-        elif isinstance(node.op, ops.MaxPool):
-            self._max_pool(node, node.op)
-        elif node not in self._absorbed:
-            self._elementwise(node)
+        self._guards[node.output] = all_of(self._guards.get(tensor, ()) for tensor in node.inputs)
+        x = self.view(node.inputs[0])
+        match node.op:
+            case ops.Reshape():
+                self._views[node.output] = x.as_tensor(node.output)
+            case ops.Switch(when):
+                predicate = self.view(node.inputs[1])
+                self._views[node.output] = x
+                condition = Condition(predicate.owner, predicate.offset, when)
+                self._guards[node.output] = all_of([self._guards[node.output], (condition,)])
+            case ops.Merge():
+                self._merge(node)
+            case ops.Gather() | ops.Scatter():
+                self._indexed(node)
+            case ops.Layout():
+                self._layout(node)
+            case ops.Product():
+                self._product(node, node.op)
+            case ops.Window():
+                self._pool(node, node.op)
+            case _ if node not in self._absorbed:
+                self._elementwise(node)
 
-    def _copy(self, node: Node) -> None:
-        sources = [self.holder(tensor) for tensor in node.inputs]
-        self.layers[node.output] = CopyLayer((node,), node.output, tuple(moves(node, sources)))
+    def _step(self, parent: Node, suffix: str, op: ops.Op, inputs: Sequence[Tensor], shape: Sequence[int]) -> Tensor:
+        """Add a node that the hardware needs on the way to `parent`. Its one user comes next."""
+        result = Tensor(f"{parent.name}:{suffix}", tuple(shape), inputs[0].dtype)
+        self._uses[result] = 1
+        self.add(Node(result.name, op, tuple(inputs), result))
+        return result
 
-    @staticmethod
-    def _axes(node: Node, **pairs: Any) -> dict[str, Any]:
-        return {
-            name: Axis(node.inputs[0].shape[1 + n], node.output.shape[1 + n], **{k: v[n] for k, v in pairs.items()})
-            for n, name in enumerate(("rows", "columns"))
-        }
+    def _identity(self, node: Node) -> dict[str, Any]:
+        return {"name": node.name, "nodes": (node,), "output": node.output, "guard": self._guards[node.output]}
 
-    def _layer(self, x: Tensor, output: Tensor, mode: Mode, **details: Any) -> WindowLayer:
-        """A layer without nodes. Tensors of other ranks than 4 count as one column of pixels."""
-        images, rows, columns = x.shape[:3] if len(x.shape) == 4 else (1, prod(x.shape[:-1]), 1)
-        defaults = {"rows": Axis(rows, rows), "columns": Axis(columns, columns), "epilogue": Epilogue()}
-        channels = {"input_channels": prod(x.shape[-1:]), "channels": prod(output.shape[-1:])}
-        return WindowLayer((), mode, self.holder(x), output, images, **(defaults | channels | details))
+    def _copy(self, node: Node, parts: Sequence[Move], **changes: Any) -> None:
+        self.layers[CopyLayer(moves=tuple(parts), **(self._identity(node) | changes))] = None
 
-    def _begin(self, node: Node, mode: Mode, **details: Any) -> None:
-        self.layers[node.output] = replace(self._layer(node.inputs[0], node.output, mode, **details), nodes=(node,))
+    def _layout(self, node: Node) -> None:
+        parts = list(moves(node, [self.view(tensor) for tensor in node.inputs]))
+        if len(parts) == 1 and (start := contiguous_start(parts[0])) is not None:
+            self._views[node.output] = parts[0].source.as_tensor(node.output, start * node.output.dtype.itemsize)
+        else:
+            self._copy(node, parts)
+
+    def _merge(self, node: Node) -> None:
+        """Each live input is copied to the output, the first one last."""
+        guards = [self._guards.get(tensor, ()) for tensor in node.inputs]
+        for tensor, guard in zip(reversed(node.inputs), reversed(guards), strict=True):
+            self._copy(node, [whole_move(self.view(tensor))], guard=guard)
+        live = any_of(guards)
+        if live is None:
+            flag = Tensor(f"{node.name}:live", (1,), np.dtype(bool))
+            for value, guard in [(False, ()), *((True, guard) for guard in guards)]:
+                self._copy(node, [whole_move(View.constant(flag.name, np.array([value])))], output=flag, guard=guard)
+            live = (Condition(flag, 0, True),)
+        self._guards[node.output] = live
+
+    def _indexed(self, node: Node) -> None:
+        x, indices, *updates = node.inputs
+        row_bytes = View.constant(f"{node.name}:row", np.full((1, 1), x.shape[2] * x.dtype.itemsize, np.int32))
+        inside = self._step(node, "clamp", ops.Clamp(0, x.shape[1] - 1), [indices], indices.shape)
+        offsets = self._step(node, "offsets", ops.Mul(), [inside, row_bytes.owner], indices.shape)
+        if updates:
+            self._copy(node, [whole_move(self.view(x))])
+        source = self.view(updates[0] if updates else x)
+        layer = IndexedLayer(source=source, offsets=self.view(offsets), scatters=bool(updates), **self._identity(node))
+        self.layers[layer] = None
+
+    def _begin(self, node: Node, x: Tensor, mode: Mode, **details: Any) -> WindowLayer:
+        """A layer that reads `x`; unless `details` say otherwise, pixel by pixel."""
+        defaults = shaping.pixel_axes(x.shape) | {"epilogue": Epilogue()} | self._identity(node)
+        channels = {"input_channels": prod(x.shape[-1:]), "channels": prod(node.output.shape[-1:])}
+        return WindowLayer(mode=mode, input=self.view(x), **(defaults | channels | details))
+
+    def _keep(self, layer: WindowLayer) -> None:
+        self.layers[layer], self._makers[layer.output] = None, layer
+
+    def _extend(self, layer: WindowLayer, nodes: tuple[Node, ...], grown: WindowLayer) -> None:
+        del self.layers[layer]
+        output = nodes[-1].output
+        self._keep(replace(grown, nodes=layer.nodes + nodes, output=output, guard=self._guards[output]))
+
+    def _open_layer(self, tensor: Tensor) -> WindowLayer | None:
+        """The layer that makes `tensor`, if its one user may join that layer."""
+        return self._makers.get(tensor) if self._uses[tensor] == 1 else None
 
     def _product(self, node: Node, op: ops.Product) -> None:
-        weights, details = node.inputs[1], {}
+        (x, weights, *bias), details = node.inputs, {}
+        if x.dtype == np.float32:
+            raise InputError(f"{node.name}: the MAC array multiplies float16, not float32")
         if isinstance(op, ops.Convolution):
             kernel = weights.shape[:2] if isinstance(op, ops.Depthwise) else weights.shape[1:3]
-            details = self._axes(node, kernel=kernel, stride=op.stride, dilation=op.dilation, padding=op.padding[::2])
-        if isinstance(op, ops.Depthwise):
-            value = None if weights.value is None else weights.value.transpose(2, 0, 1)
-            weights = Tensor(f"{node.name}:weights", (weights.shape[2], *weights.shape[:2]), weights.dtype, value)
-            if value is None:
-                self._copy(Node(weights.name, ops.Transpose((2, 0, 1)), (node.inputs[1],), weights))
-        self._begin(
+            details = shaping.axes(node, kernel=kernel, stride=op.stride, dilation=op.dilation, padding=op.padding[::2])
+        if isinstance(op, ops.Depthwise) and weights.value is not None:
+            weights = View.constant(weights.name, weights.value.transpose(2, 0, 1)).owner
+        elif isinstance(op, ops.Depthwise):
+            weights = self._step(
+                node, "weights", ops.Transpose((2, 0, 1)), [weights], np.roll(weights.shape, 1).tolist()
+            )
+        layer = self._begin(
             node,
+            x,
             Mode.DEPTHWISE if isinstance(op, ops.Depthwise) else Mode.DENSE,
-            epilogue=Epilogue({"sum_to_half": node.output.dtype.itemsize == 2}),
-            weights=self.holder(weights),
-            bias=node.inputs[2].value if node.inputs[2:] else None,
+            epilogue=Epilogue({"sum_to_half": node.output.dtype == np.float16, "sum_upper": op.upper}),
+            weights=self.view(weights),
+            bias=self.view(bias[0]) if bias else None,
             input_zero=op.input_zero,
             weight_zero=op.weight_zero,
             **details,
         )
+        self._keep(layer)
 
-    def _open_layer(self, tensor: Tensor) -> WindowLayer | None:
-        """The layer that makes `tensor`, if its one user may join that layer."""
-        layer = self.layers.get(tensor)
-        return layer if isinstance(layer, WindowLayer) and self._uses[tensor] == 1 else None
-
-    def _extend(self, layer: WindowLayer, nodes: tuple[Node, ...], **changes: Any) -> None:
-        if layer.nodes:
-            del self.layers[layer.output]
-        output = nodes[-1].output
-        self.layers[output] = replace(layer, nodes=layer.nodes + nodes, output=output, **changes)
-
-    def _max_pool(self, node: Node, op: ops.MaxPool) -> None:
-        (x,), config = node.inputs, self._config
-        area, layer = prod(op.window), self._open_layer(x)
-        overlaps = any(stride < size for size, stride in zip(op.window, op.stride, strict=True))
-        small = area <= min(_MOST_FUSED_POOL, config.accumulators)
-        if layer and small and not overlaps and not any(op.padding) and (epilogue := layer.epilogue.with_pool()):
-            rows, columns = (
-                replace(axis, outputs=node.output.shape[1 + n], pool=op.window[n], pool_stride=op.stride[n])
-                for n, axis in enumerate((layer.rows, layer.columns))
+    def _pool(self, node: Node, op: ops.Window) -> None:
+        (x,), kind, zero = node.inputs, _POOLS[type(op)], getattr(op, "input_zero", 0)
+        in_array = kind == Pool.SUM and x.dtype != np.int32
+        if x.dtype == np.float32 and in_array:
+            raise InputError(f"{node.name}: the MAC array sums float16, not float32")
+        layer = None if zero or (in_array and x.dtype.kind == "f") else self._open_layer(x)
+        if layer and (pooled := shaping.pooled(layer, node, op, self._config)):
+            with suppress(NoRoom):
+                return self._extend(layer, (node,), replace(pooled, epilogue=layer.epilogue.with_pool(kind)))
+        if in_array:
+            axes = shaping.axes(node, kernel=op.window, stride=op.stride, padding=op.padding[::2])
+            epilogue = Epilogue({"sum_to_half": node.output.dtype == np.float16})
+            return self._keep(self._begin(node, x, Mode.DEPTHWISE, epilogue=epilogue, input_zero=zero, **axes))
+        if halves := shaping.split_pool(node, op, self._config):
+            first, shape, second = halves
+            rest = replace(
+                node, op=second, inputs=(self._step(node, f"by{first.window[0]}x{first.window[1]}", first, [x], shape),)
             )
-            self._extend(layer, (node,), epilogue=epilogue, rows=rows, columns=columns)
-        elif 1 not in op.window and area * config.pes * x.dtype.itemsize > config.scratchpad_bytes // 4:
-            # A window too large to hold is a maximum along the rows, then one down the columns.
-            narrowed = Tensor(f"{node.name}:rows", (*x.shape[:2], *node.output.shape[2:]), x.dtype)
-            across = ops.MaxPool((1, op.window[1]), (1, op.stride[1]), (0, 0, *op.padding[2:]))
-            down = ops.MaxPool((op.window[0], 1), (op.stride[0], 1), (*op.padding[:2], 0, 0))
-            self._max_pool(Node(narrowed.name, across, (x,), narrowed), across)
-            self._max_pool(Node(node.name, down, (narrowed,), node.output), down)
-        else:
-            axes = self._axes(node, pool=op.window, pool_stride=op.stride, padding=op.padding[::2])
-            self._begin(node, Mode.BYPASS, epilogue=Epilogue().with_pool(), **axes)
+            return self._pool(rest, second)
+        axes = shaping.axes(node, pool=op.window, pool_stride=op.stride, padding=op.padding[::2])
+        return self._keep(self._begin(node, x, Mode.BYPASS, epilogue=Epilogue().with_pool(kind), **axes))
 
     def _elementwise(self, node: Node) -> None:
-        terms = self._byte_sums.get(node, ())
-        sides = [term.inputs[0] for term in terms] or node.inputs[: 2 if isinstance(node.op, ops.Add | ops.Mul) else 1]
+        terms, shape = self._byte_sums.get(node, ()), node.output.shape
+        if terms:
+            sides = [term.inputs[0] for term in terms]
+        else:
+            sides = list(node.inputs[::3] if isinstance(node.op, ops.WideRescale) else node.inputs)
+            sides = sides[: 2 if isinstance(node.op, ops.Binary | ops.WideRescale) else 1]
 
-        def grown(epilogue: Epilogue, side: int) -> Epilogue | None:
-            operand = self.holder(sides[side - 1])
-            if terms:
-                return epilogue.with_byte_sum(terms[side], terms[side - 1], operand)
-            return epilogue.with_node(node, operand)
+        def grown(layer: WindowLayer, side: int) -> WindowLayer:
+            other = self.view(sides[1 - side]) if sides[1:] else None
+            if sides[side].shape != shape or (side and isinstance(node.op, ops.WideRescale)):
+                raise NoRoom
+            if terms and other:
+                epilogue = layer.epilogue.with_byte_sum(terms[side], terms[1 - side], other)
+            else:
+                epilogue = layer.epilogue.with_node(node, side, other)
+            fresh = other and epilogue.operand is not layer.epilogue.operand
+            return replace(
+                shaping.broadcasting(layer, shape, other.shape) if fresh and other else layer, epilogue=epilogue
+            )
 
-        # Of two candidates the later is better: the earlier one's result can wait as the operand.
-        candidates = [(side, layer) for side, tensor in enumerate(sides) if (layer := self._open_layer(tensor))]
-        if len(candidates) == 2 and next(reversed(self.layers)) is sides[1]:
-            candidates.reverse()
-        for side, layer in candidates:
-            if epilogue := grown(layer.epilogue, side):
-                return self._extend(layer, (*terms, node), epilogue=epilogue)
-        layer = self._layer(sides[0], node.output, Mode.BYPASS)
-        if isinstance(node.op, ops.Rescale):
-            return self._extend(layer, (node,), epilogue=Epilogue().with_rescale(node), input_zero=node.op.input_zero)
-        return self._extend(layer, (*terms, node), epilogue=grown(Epilogue(), 0))
+        # Of two layers the later is better: the earlier one's result can wait as the operand.
+        joinable = [(side, layer) for side, tensor in enumerate(sides) if (layer := self._open_layer(tensor))]
+        for side, layer in sorted(joinable, key=lambda choice: choice[1] is not next(reversed(self.layers))):
+            with suppress(NoRoom):
+                return self._extend(layer, (*terms, node), grown(layer, side))
+        if isinstance(node.op, ops.Rescale) and node.op.input_zero:
+            details = {"epilogue": Epilogue().with_rescale(node), "input_zero": node.op.input_zero}
+            return self._keep(self._begin(node, sides[0], Mode.BYPASS, **details))
+        for side in range(len(sides)):
+            with suppress(NoRoom):
+                return self._keep(grown(self._begin(node, sides[side], Mode.BYPASS, nodes=(*terms, node)), side))
+        # The lanes cannot broadcast their own input, nor an operand along too many separate axes.
+        side = 0 if sides[0].shape != shape else 1
+        sides[side] = self._step(node, f"broadcast{side}", ops.Tile(), [sides[side]], shape)
+        if terms:
+            self._byte_sums[node] = tuple(  # type: ignore[assignment]
+                replace(term, inputs=(x, *term.inputs[1:])) for term, x in zip(terms, sides, strict=True)
+            )
+        return self._elementwise(node if terms else replace(node, inputs=tuple(sides)))

@@ -1,13 +1,14 @@
 """Layers: the pieces of a graph that the hardware runs in one sweep."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
 
-import numpy as np
-
 from smv.isa import Mode
 from smvc.compiler.epilogue import Epilogue
+from smvc.compiler.guards import Guard
+from smvc.compiler.view import View
 from smvc.ir.graph import Node, Tensor
 
 Shape4 = tuple[int, int, int, int]  # images, rows, columns, channels
@@ -46,26 +47,45 @@ class Axis:
         return range(max(start, 0), max(min(start + self.extent(len(outputs), len(taps)), self.inputs), start, 0))
 
 
-@dataclass(frozen=True, eq=False)
-class WindowLayer:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Layer:
+    """Nodes that run as one and write `output`, if `guard` holds."""
+
+    name: str
+    nodes: tuple[Node, ...]
+    output: Tensor
+    guard: Guard = ()
+
+    @property
+    def macs(self) -> int:
+        return 0
+
+    @property
+    def reads(self) -> tuple[Tensor, ...]:
+        """The owners of the views that the layer reads."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class WindowLayer(Layer):
     """A convolution, a pool or elementwise work, and whatever follows it in the vector unit.
 
-    Tensors are the ones that own storage, so their shapes may differ from the layer's by a reshape. `weights` is
-    [channels, kernel rows, kernel columns, depth]; a depthwise layer without any sums its windows.
+    Views have as many elements as the layer takes, in whatever shape. `weights` is [channels, kernel rows, kernel
+    columns, depth]; a depthwise layer without any sums its windows. `broadcast` marks the axes of the output along
+    which the operand does not change.
     """
 
-    nodes: tuple[Node, ...]
     mode: Mode
-    input: Tensor
-    output: Tensor
+    input: View
     images: int
     rows: Axis
     columns: Axis
     input_channels: int
     channels: int
     epilogue: Epilogue
-    weights: Tensor | None = None
-    bias: np.ndarray | None = field(default=None, repr=False)
+    broadcast: tuple[bool, ...] = (False,) * 4
+    weights: View | None = None
+    bias: View | None = None
     input_zero: int = 0
     weight_zero: int = 0
 
@@ -97,7 +117,15 @@ class WindowLayer:
 
     @property
     def reads(self) -> tuple[Tensor, ...]:
-        return tuple(tensor for tensor in (self.input, self.weights, self.epilogue.operand) if tensor)
+        return tuple(view.owner for view in (self.input, self.weights, self.bias, self.epilogue.operand) if view)
+
+    def operand_sizes(self, sizes: Sequence[Any]) -> tuple[Any, ...]:
+        """What the last axes of a box of the output take from the operand."""
+        return tuple(1 if same else size for size, same in zip(sizes, self.broadcast[-len(sizes) :], strict=True))
+
+    def broadcasts_alike(self, axes: int) -> bool:
+        """Whether the first so many axes could be one."""
+        return len({same for same, size in zip(self.broadcast[:axes], self.output_shape, strict=False) if size > 1}) < 2
 
     def as_column(self, channels: int | None = None) -> "WindowLayer":
         """A pointwise layer with all pixels in one column; an elementwise one may take another number of channels.
@@ -106,6 +134,8 @@ class WindowLayer:
         """
         pixels = -(-prod(self.output_shape) // (channels or self.channels))
         sizes: dict[str, Any] = {"input_channels": channels, "channels": channels} if channels else {}
+        same = any(self.broadcast[: 4 if channels else 3])
+        sizes["broadcast"] = (False, same, False, same if channels else self.broadcast[3])
         return replace(self, images=1, rows=Axis(pixels, pixels), columns=Axis(1, 1), **sizes)
 
 
@@ -113,28 +143,33 @@ class WindowLayer:
 class Move:
     """Copies a box. Offsets and strides count elements; each of `axes` is (size, source stride, target stride)."""
 
-    source: Tensor
+    source: View
     source_offset: int
     target_offset: int
     axes: tuple[tuple[int, int, int], ...]
 
 
-@dataclass(frozen=True, eq=False)
-class CopyLayer:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CopyLayer(Layer):
     """A layout operator, done by the DMA engine alone."""
 
-    nodes: tuple[Node, ...]
-    output: Tensor
     moves: tuple[Move, ...]
-    macs = 0
 
     @property
     def reads(self) -> tuple[Tensor, ...]:
-        return tuple(move.source for move in self.moves)
+        return tuple(move.source.owner for move in self.moves)
 
 
-Layer = WindowLayer | CopyLayer
+@dataclass(frozen=True, eq=False, kw_only=True)
+class IndexedLayer(Layer):
+    """Copies rows from `source` to the output, both [N, rows, C]. `offsets` [N, W] gives in bytes where each row is
+    read, or with `scatters` where it is written.
+    """
 
+    source: View
+    offsets: View
+    scatters: bool
 
-def layer_name(layer: Layer) -> str:
-    return layer.nodes[0].name
+    @property
+    def reads(self) -> tuple[Tensor, ...]:
+        return self.source.owner, self.offsets.owner

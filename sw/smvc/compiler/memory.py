@@ -6,6 +6,7 @@ from typing import NamedTuple
 from smv.config import Config
 from smvc.compiler.layers import Layer
 from smvc.compiler.placement import round_up
+from smvc.compiler.view import View
 from smvc.ir.graph import Tensor
 
 ALIGNMENT = 64
@@ -19,6 +20,10 @@ class Address(NamedTuple):
 
     def plus(self, distance: int) -> "Address":
         return Address(self.constant, self.offset + distance)
+
+
+def _touched(layer: Layer) -> tuple[Tensor, ...]:
+    return *layer.reads, layer.output, *(condition.owner for condition in layer.guard)
 
 
 class Memory:
@@ -36,7 +41,7 @@ class Memory:
             if tensor.value is None and tensor not in self._places:
                 self._allocate(tensor, live)
         floor, live = self.arena_bytes, {}
-        last_use = {tensor: index for index, layer in enumerate(layers) for tensor in (*layer.reads, layer.output)}
+        last_use = {tensor: index for index, layer in enumerate(layers) for tensor in _touched(layer)}
         for index, layer in enumerate(layers):
             if layer.output not in on_chip and layer.output not in self._places:
                 self._allocate(layer.output, live, floor)
@@ -55,11 +60,12 @@ class Memory:
         live[tensor], self._places[tensor] = range(start, start + size), Address(False, start)
         self.arena_bytes = max(self.arena_bytes, start + size)
 
-    def address(self, tensor: Tensor) -> Address:
+    def address(self, view: View) -> Address:
+        tensor = view.owner
         if tensor not in self._places:
             assert tensor.value is not None
             self._places[tensor] = self.store(tensor.value.tobytes().ljust(self._padded_bytes(tensor), b"\0"))
-        return self._places[tensor]
+        return self._places[tensor].plus(view.offset)
 
     def store(self, blob: bytes) -> Address:
         """Add a constant, unless the same bytes are there already."""

@@ -1,6 +1,6 @@
 """How images lie in the scratchpad, and how their windows are cut into passes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from math import gcd
@@ -37,11 +37,12 @@ def interleaved(config: Config, rows: Any, columns: Any, channels: Any, size: in
     return Arrangement(pixel, columns * pixel, config.pes * size, rows * columns * pixel)
 
 
-def staging(config: Config, rows: Any, columns: Any, channels: Any, size: int) -> Arrangement:
+def staging(config: Config, tile: Sequence[Any], size: int) -> Arrangement:
     """For results and operands on their way to or from memory.
 
     A pass visits one group in every pixel. If those all lay in the same banks, it would lock the DMA engine out.
     """
+    rows, columns, channels = tile
     stuck = channels * size % (config.line_bytes // 2) == 0
     return interleaved(config, rows, columns, channels, size, gap=stuck * max(config.word_bytes, config.pes * size))
 

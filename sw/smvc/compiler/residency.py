@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 from smv.config import Config
 from smv.isa import Mode
-from smvc.compiler.layers import CopyLayer, Layer, WindowLayer, layer_name
+from smvc.compiler.layers import Layer, WindowLayer
 from smvc.compiler.placement import Arrangement, arrange_input, interleaved, round_up
+from smvc.compiler.slots import without
 from smvc.compiler.tiling import OnChip, Tiling, choose_tiling, whole_kernel
+from smvc.compiler.view import View
 from smvc.errors import InputError
 from smvc.ir.graph import Tensor
 
@@ -28,7 +30,14 @@ class Plan:
     layer: Layer
     on_chip: OnChip
     tiling: Tiling | None
-    free: tuple[range, ...]
+    free: list[range]
+
+
+def roles(layer: WindowLayer) -> dict[str, tuple[View, tuple[int, ...]]]:
+    """The images that a layer walks, with the shapes in which it sees them."""
+    found = {"input": (layer.input, layer.input_shape), "output": (View.of(layer.output), layer.output_shape)}
+    operand = layer.epilogue.operand
+    return found | ({"operand": (operand, layer.operand_sizes(layer.output_shape))} if operand else {})
 
 
 def plan_layers(
@@ -39,18 +48,19 @@ def plan_layers(
     for index, layer in enumerate(layers):
         for tensor in layer.reads:
             users[tensor].append(index)
+    in_memory = outputs | {condition.owner for layer in layers for condition in layer.guard}
     residents: dict[Tensor, Resident] = {}
     taken: list[list[range]] = [[] for _ in layers]
 
     def plan(index: int, *also_taken: range) -> Plan:
         layer, free = layers[index], _gaps(config, [*taken[index], *also_taken])
-        if isinstance(layer, CopyLayer):
+        if not isinstance(layer, WindowLayer):
             return Plan(layer, OnChip(), None, free)
-        layer, on_chip = _view(config, layer, residents)
+        layer, on_chip = _as_tiled(config, layer, residents)
         return Plan(layer, on_chip, choose_tiling(config, layer, on_chip, len(free[0])), free)
 
     def cycles(candidate: Plan) -> float:
-        if isinstance(candidate.layer, CopyLayer):
+        if not isinstance(candidate.layer, WindowLayer):
             return 0 if len(candidate.free[0]) >= config.scratchpad_bytes // 8 else float("inf")
         return candidate.tiling.cycles if candidate.tiling else float("inf")
 
@@ -59,7 +69,7 @@ def plan_layers(
         tensor = layer.output
         lifetime = range(index, max(users[tensor], default=index) + 1)
         readers = [layers[n] for n in users[tensor]]
-        resident = None if tensor in outputs else _propose(config, layer, readers, taken[index])
+        resident = None if tensor in in_memory else _propose(config, layer, readers, taken[index])
         plans |= {n: plan(n) for n in (lifetime if resident else [index]) if n not in plans}
         if resident:
             residents[tensor] = resident
@@ -72,29 +82,28 @@ def plan_layers(
                 del residents[tensor]
         if cycles(plans[index]) == float("inf"):
             raise InputError(
-                f"{layer_name(layer)}: no tile of this layer fits a scratchpad of {config.scratchpad_bytes:,} bytes "
+                f"{layer.name}: no tile of this layer fits a scratchpad of {config.scratchpad_bytes:,} bytes "
                 f"and {config.accumulators} accumulators; raise scratchpad_bytes"
             )
     return [plans[index] for index in range(len(layers))], residents
 
 
-def _gaps(config: Config, taken: Sequence[range]) -> tuple[range, ...]:
-    spans = sorted(taken, key=lambda span: span.start)
-    starts, stops = [0, *(span.stop for span in spans)], [*(span.start for span in spans), config.scratchpad_bytes]
-    return tuple(sorted(map(range, starts, stops), key=len, reverse=True))
+def _gaps(config: Config, taken: Sequence[range]) -> list[range]:
+    return without([range(config.scratchpad_bytes)], taken)
 
 
 def _propose(config: Config, maker: Layer, readers: Sequence[Layer], taken: Sequence[range]) -> Resident | None:
     """A place for a layer's result, arranged for the readers that slide a kernel over it."""
     tensor = maker.output
-    windows = [layer for layer in readers if isinstance(layer, WindowLayer) and layer.weights is not tensor]
-    if isinstance(maker, CopyLayer) or len(windows) < len(readers):
+    # Only a window or an operand can be read where it lies. `readers` has an entry for every use.
+    windows = [layer for layer in dict.fromkeys(readers) if isinstance(layer, WindowLayer)]
+    uses = [(view, shape) for layer in windows for view, shape in roles(layer).values() if view.owner is tensor]
+    if not isinstance(maker, WindowLayer) or len(uses) < len(readers):
         return None
     shape, arrangement = maker.output_shape, None
     size = round_up(tensor.size, config.pes) * tensor.dtype.itemsize
-    shapes = {layer.input_shape if layer.input is tensor else layer.output_shape for layer in windows}
-    sliding = [layer for layer in windows if layer.input is tensor and layer.mode != Mode.BYPASS]
-    if sliding and shapes == {shape}:
+    sliding = [layer for layer in windows if layer.input.owner is tensor and layer.mode != Mode.BYPASS]
+    if sliding and all(view.is_whole and seen == shape for view, seen in uses):
         # A dense layer cannot read planes, so it has the first say.
         best = max(sliding, key=lambda layer: (layer.mode == Mode.DENSE, layer.rows.kernel))
         arrangement, _ = arrange_input(config, best, whole_kernel(best), *shape[1:])
@@ -111,15 +120,14 @@ def _propose(config: Config, maker: Layer, readers: Sequence[Layer], taken: Sequ
     return Resident(gap[:size] if gap.start <= config.scratchpad_bytes - gap.stop else gap[-size:], arrangement)
 
 
-def _view(config: Config, layer: WindowLayer, residents: dict[Tensor, Resident]) -> tuple[WindowLayer, OnChip]:
+def _as_tiled(config: Config, layer: WindowLayer, residents: dict[Tensor, Resident]) -> tuple[WindowLayer, OnChip]:
     """The layer as it is tiled, and its tensors' arrangements. One column of pixels can be cut anywhere."""
-    tensors = (layer.input, layer.epilogue.operand, layer.output)
-    found = [residents.get(tensor) if tensor else None for tensor in tensors]
-    if layer.is_pointwise and not any(resident and resident.arrangement for resident in found):
+    found = {role: residents[view.owner] for role, (view, _) in roles(layer).items() if view.owner in residents}
+    if layer.is_pointwise and layer.broadcasts_alike(3) and not any(held.arrangement for held in found.values()):
         layer = layer.as_column()
-    shapes = (layer.input_shape, layer.output_shape, layer.output_shape)
-    arrangements = [
-        resident.arrangement or interleaved(config, *shape[1:], tensor.dtype.itemsize) if resident and tensor else None
-        for tensor, resident, shape in zip(tensors, found, shapes, strict=True)
-    ]
-    return layer, OnChip(*arrangements)
+    arrangements = {
+        role: found[role].arrangement or interleaved(config, *shape[1:], view.dtype.itemsize)
+        for role, (view, shape) in roles(layer).items()
+        if role in found
+    }
+    return layer, OnChip(**arrangements)

@@ -1,8 +1,9 @@
 """Orders the commands so that the units overlap, and tells each what to wait for."""
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Sequence
 from heapq import heappop, heappush
+from itertools import groupby
 
 from smv import isa
 from smv.config import Config
@@ -22,16 +23,24 @@ def schedule(config: Config, commands: Sequence[Command]) -> Iterator[tuple[Comm
     """
     reading, overwriting = find_hazards(commands)
     needs = [read | overwritten for read, overwritten in zip(reading, overwriting, strict=True)]
-    order = list(_Timeline(config, commands, needs).run())
+    order = []
+    for _, members in groupby(range(len(commands)), key=lambda index: commands[index].stretch):
+        stretch = list(members)
+        within = [{need - stretch[0] for need in needs[index] if need >= stretch[0]} for index in stretch]
+        timeline = _Timeline(config, [commands[index] for index in stretch], within)
+        order += stretch if len(stretch) == 1 else [stretch[index] for index in timeline.run()]
     marked = set({(commands[index].layer, commands[index].opcode): index for index in order}.values())
-    issued, numbers, previous = dict.fromkeys(UNITS, 0), {}, None
+    issued, numbers, previous = Counter[Opcode](), {}, None
     for index in order:
         command, after = commands[index], dict.fromkeys(UNITS, isa.NO_WAIT)
         for need in needs[index]:
-            # A unit keeps its own commands in order, but for the overlap that `chained` prevents.
-            if (unit := commands[need].opcode) != command.opcode:
+            # A unit's own commands take effect in order, but a load reads its indices early, and so may a compute
+            # command its window, unless it is `chained`.
+            unit = commands[need].opcode
+            if unit != command.opcode or (unit == Opcode.LOAD and need in reading[index]):
                 after[unit] = min(after[unit], issued[unit] - numbers[need] - 1)
-        fields: Fields = {"header": {"opcode": command.opcode, "mark": index in marked, "after": list(after.values())}}
+        mark = index in marked and command.opcode in UNITS
+        fields: Fields = {"header": {"opcode": command.opcode, "mark": mark, "after": list(after.values())}}
         if command.opcode == Opcode.COMPUTE:
             fields["chained"], previous = previous in reading[index], index
         numbers[index] = issued[command.opcode]
@@ -53,10 +62,10 @@ class _Timeline:
             for need in earlier:
                 self._followers[need].append(index)
         self._queues: dict[Opcode, deque[int]] = {Opcode.COMPUTE: deque(), Opcode.STORE: deque()}
-        loads = defaultdict(list)
+        loads: dict[int, deque[int]] = defaultdict(deque)
         for index, command in enumerate(commands):
-            (loads[command.layer] if command.opcode == Opcode.LOAD else self._queues[command.opcode]).append(index)
-        self._later_loads = deque(loads.values())
+            self._queues.get(command.opcode, loads[command.layer]).append(index)
+        self._later_loads = deque(filter(None, loads.values()))
         self._open_loads: set[int] = set()
         self._blocked: list[tuple[float, int]] = []  # loads by the time at which they may start
         self._due: list[int] = []

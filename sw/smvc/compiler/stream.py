@@ -1,6 +1,6 @@
 """Collects commands in an order that is right, if slow, along with the bytes that each reads and writes."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import Any
@@ -11,27 +11,31 @@ from smv import isa
 from smv.config import Config
 from smv.encoding import Fields
 from smv.isa import Opcode
-from smv.table import TABLE_BYTES
 from smvc.compiler import timing
+from smvc.compiler.guards import Condition, Guard
 from smvc.compiler.memory import Address, Memory
-from smvc.compiler.placement import round_up
+from smvc.compiler.view import View
 
-TABLE = range(isa.TABLE_ADDRESS, isa.TABLE_ADDRESS + TABLE_BYTES)
 _ARENA = 2 * isa.TABLE_ADDRESS  # where the arena lies on the one line of addresses that hazards are found on
 Loop = tuple[int, int, int]  # count, step in memory, step in the scratchpad
 
 
 @dataclass(eq=False)
 class Command:
-    """`fields` lack the header, and a transfer's memory address, which is `memory`."""
+    """`fields` lack the header, and the address of a transfer or of a branch's predicate, which is `memory`.
+
+    A branch skips up to the command at index `end`. Commands keep within their `stretch` between branches and ends.
+    """
 
     opcode: Opcode
     fields: Fields
     layer: int
+    stretch: int
     cycles: float
-    reads: Sequence[range]
-    writes: Sequence[range]
+    reads: Sequence[range] = ()
+    writes: Sequence[range] = ()
     memory: Address | None = None
+    end: int = 0
 
 
 def _walk(size: int, loops: Sequence[tuple[int, int]]) -> Fields:
@@ -56,18 +60,48 @@ def _cut(memory: Address, address: int, size: int, loops: Sequence[Loop]) -> Ite
             yield from _cut(memory.plus(n * memory_step), address + n * step, size, loops[:-1])
 
 
+def arena_span(memory: Address, low: int, high: int) -> list[range]:
+    """The bytes from `low` to `high` around an address, for finding hazards. Constants have none."""
+    return [] if memory.constant else [range(_ARENA + memory.offset + low, _ARENA + memory.offset + high)]
+
+
 class Stream:
+    """`tables` and `constants` say what earlier commands have left on chip."""
+
     def __init__(self, config: Config, memory: Memory) -> None:
         self.config, self.memory = config, memory
         self.commands: list[Command] = []
-        self.layer = 0
-        self._table: bytes | None = None
+        self.tables: dict[int, bytes] = {}  # by bank, the most recently used last
+        self.constants: dict[Address, range] = {}
+        self._layer = self._stretch = 0
+        self._branches: list[tuple[Condition, Command]] = []
         self._last_used = np.full(config.scratchpad_bytes // config.line_bytes, -1)
 
+    def begin_layer(self, index: int, guard: Guard) -> None:
+        """Close and open branches so that what follows runs only if `guard` holds."""
+        self._layer = index
+        while tuple(condition for condition, _ in self._branches) != guard[: len(self._branches)]:
+            self._branches.pop()[1].end = len(self.commands)
+            self._stretch += 1
+            self.tables, self.constants = {}, {}
+        for condition in guard[len(self._branches) :]:
+            self._stretch += 1
+            predicate = self.memory.address(View.of(condition.owner)).plus(condition.offset)
+            self.add(Opcode.BRANCH, {"when": not condition.when}, 0, memory=predicate)
+            self._branches.append((condition, self.commands[-1]))
+            self._stretch += 1
+
     def add(self, opcode: Opcode, fields: Fields, cycles: float, **accesses: Any) -> None:
-        command = Command(opcode, fields, self.layer, cycles, **accesses)
+        command = Command(opcode, fields, self._layer, self._stretch, cycles, **accesses)
         for span in (*command.reads, *command.writes):
             self._lines(span)[:] = len(self.commands)
+        for span in command.writes:
+            apart = (
+                (key, held)
+                for key, held in self.constants.items()
+                if held.stop <= span.start or span.stop <= held.start
+            )
+            self.constants = dict(apart)
         self.commands.append(command)
 
     def _lines(self, span: range) -> np.ndarray:
@@ -84,37 +118,12 @@ class Stream:
         for start, fields in _cut(memory, address, size, loops):
             run, repeats = fields["memory"]["run"], fields["memory"]["loops"]
             total = run * prod(loop["count"] for loop in repeats)
-            extent = run + sum((loop["count"] - 1) * loop["step"] for loop in repeats)
-            outside = [] if start.constant else [range(_ARENA + start.offset, _ARENA + start.offset + extent)]
+            reaches = [(loop["count"] - 1) * loop["step"] for loop in repeats]
+            outside = arena_span(
+                start, sum(min(reach, 0) for reach in reaches), run + sum(max(reach, 0) for reach in reaches)
+            )
+            for loop in repeats:
+                loop["step"] %= 1 << 32
             reads, writes = (outside, [slot]) if opcode == Opcode.LOAD else ([slot], outside)
             cycles = timing.transfer_cycles(self.config, total, run, fields["scratchpad"]["run"])
             self.add(opcode, fields, float(cycles), reads=reads, writes=writes, memory=start)
-
-    def load_table(self, table: bytes) -> None:
-        if table != self._table:
-            self._table, words = table, len(table) // 4
-            inside = {"address": TABLE.start, "run": 4, "loops": [{"count": words, "step": 4}]}
-            fields = {"memory": {"run": len(table)}, "scratchpad": inside}
-            self.add(Opcode.LOAD, fields, words, reads=[], writes=[TABLE], memory=self.memory.store(table))
-
-
-class Slots:
-    """Buffers of one size. New contents go to the one that has been idle longest, so they can load the soonest."""
-
-    def __init__(self, stream: Stream, free: list[range], size: int, count: int) -> None:
-        """Takes up to `count` buffers out of the spans in `free`."""
-        self._stream, self.spans = stream, []
-        self._held: dict[Hashable, range] = {}
-        size = round_up(size, stream.config.line_bytes)
-        for n in range(len(free)):
-            while size and len(free[n]) >= size and len(self.spans) < count:
-                self.spans.append(free[n][:size])
-                free[n] = free[n][size:]
-
-    def claim(self, key: Hashable) -> tuple[range, bool]:
-        """The buffer for `key`, and whether it has to be filled."""
-        if key in self._held:
-            return self._held[key], False
-        span = min(self.spans, key=self._stream.last_used)
-        self._held = {other: held for other, held in self._held.items() if held != span} | {key: span}
-        return span, True

@@ -155,11 +155,15 @@ def _best_for_part(
         stalls += (input_slots == 1) * (loads - 1) * (one + latency)
         edges += one + latency
 
-    for tensor, arranged in ((layer.epilogue.operand, on_chip.operand), (layer.output, on_chip.output)):
+    tile = rows, columns, tile_channels
+    for tensor, arranged, extent, whole in (
+        (layer.epilogue.operand, on_chip.operand, layer.operand_sizes(tile), layer.operand_sizes(layer.output_shape)),
+        (layer.output, on_chip.output, tile, layer.output_shape),
+    ):
         if tensor and not arranged:
             size, tiles = tensor.dtype.itemsize, pixel_tiles * channel_tiles
-            held = staging(config, rows, columns, tile_channels, size)
-            one = _tile_cycles(config, (rows, columns, tile_channels), layer.output_shape, size, held.column_step, True)
+            held = staging(config, extent, size)
+            one = _tile_cycles(config, extent, whole, size, held.column_step, True)
             need += round_up(held.image_bytes, line) * np.minimum(other_slots, tiles)
             busy += tiles * one
             stalls += (other_slots == 1) * (tiles - 1) * (one + latency)

@@ -1,0 +1,91 @@
+"""Reads the command stream from memory, and follows its branches."""
+
+from typing import Any
+
+from amaranth.hdl import Cat, Const, Module, Mux, Signal
+from amaranth.lib import stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from smv import isa
+from smv.config import Config
+from smv.rtl import axi
+from smv.rtl.bits import log2
+from smv.rtl.bus import read_client
+from smv.rtl.streams import Queue, assign, fires, forward, storage, wire
+
+FETCH_BYTES = 64
+_BUFFER_BYTES = 512
+
+
+class Fetcher(wiring.Component):
+    """Offers the beats of the stream from offset 0 on; `position` is the offset of the next one.
+
+    A burst is asked for only when there is room for it, so a fetch never blocks a load. `overrun` says that the stream
+    has run past the end of the program's memory.
+    """
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        super().__init__(
+            {
+                "bus": Out(read_client(config)),
+                "size": In(axi.ADDRESS_BITS),
+                "beats": Out(stream.Signature(8 * config.bus_bytes)),
+                "position": Out(axi.ADDRESS_BITS),
+                "branch": In(stream.Signature(isa.BRANCH)),
+                "overrun": Out(1),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m, config, bursts, branch = Module(), self._config, self.bus.bursts, self.branch.payload
+        beat_bits, capacity = log2(config.bus_bytes), _BUFFER_BYTES // config.bus_bytes
+        burst_beats = min(FETCH_BYTES // config.bus_bytes, config.burst_beats)
+        burst_bits = log2(burst_beats) + beat_bits
+        m.submodules.fetched = fetched = Queue(8 * config.bus_bytes, capacity)
+        address, reserved, unwanted = Signal(axi.ADDRESS_BITS), Signal(range(capacity + 1)), Signal(range(burst_beats))
+        exhausted, taken = wire(m, "exhausted", address >= self.size), storage(1, "taken")
+        m.d.comb += [*forward(self.bus.beats, fetched.i), self.beats.payload.eq(fetched.o.payload)]
+        m.d.comb += assign(bursts.payload, address=address, more=burst_beats - 1)
+        m.d.sync += reserved.eq(reserved + Mux(fires(bursts), bursts.payload.more + 1, 0) - fires(fetched.o))
+
+        with m.FSM():
+            with m.State("stream"):
+                usable = (unwanted == 0) & ~self.branch.valid
+                m.d.comb += [
+                    self.beats.valid.eq(fetched.o.valid & usable),
+                    fetched.o.ready.eq(self.beats.ready | ~usable),
+                    self.overrun.eq(exhausted & (reserved == 0)),
+                ]
+                m.d.sync += bursts.valid.eq(~fires(bursts) & ~exhausted & (reserved <= capacity - burst_beats))
+                with m.If(fires(bursts)):
+                    m.d.sync += address.eq(address + (1 << burst_bits))
+                with m.If(fires(self.beats)):
+                    m.d.sync += self.position.eq(self.position + config.bus_bytes)
+                with m.If(fetched.o.valid & (unwanted != 0)):
+                    m.d.sync += unwanted.eq(unwanted - 1)
+                with m.If(self.branch.valid):
+                    m.d.sync += bursts.valid.eq(0)
+                    m.next = "drop what was fetched ahead"
+            with m.State("drop what was fetched ahead"):
+                m.d.comb += fetched.o.ready.eq(1)
+                with m.If(reserved == 0):
+                    m.d.sync += [bursts.valid.eq(1), address.eq(Cat(Const(0, beat_bits), branch.predicate[beat_bits:]))]
+                    m.next = "read the predicate"
+            with m.State("read the predicate"):
+                m.d.comb += [bursts.payload.more.eq(0), fetched.o.ready.eq(1)]
+                with m.If(bursts.ready):
+                    m.d.sync += bursts.valid.eq(0)
+                with m.If(fetched.o.valid):
+                    byte = fetched.o.payload.word_select(branch.predicate[:beat_bits], 8)
+                    m.d.sync += taken.eq(byte.any() == branch.when)
+                    m.next = "skip"
+            with m.State("skip"):
+                m.d.sync += self.position.eq(self.position + Mux(taken, branch.skip << beat_bits, 0))
+                m.next = "resume"
+            with m.State("resume"):
+                m.d.comb += self.branch.ready.eq(1)
+                m.d.sync += address.eq(Cat(Const(0, burst_bits), self.position[burst_bits:]))
+                m.d.sync += unwanted.eq(self.position[beat_bits:burst_bits])
+                m.next = "stream"
+        return m

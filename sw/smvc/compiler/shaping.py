@@ -1,0 +1,96 @@
+"""Gives layers the four axes that the hardware walks."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+from math import prod
+from typing import Any
+
+from smv import isa
+from smv.config import Config
+from smv.isa import Mode
+from smvc.compiler.epilogue import NoRoom
+from smvc.compiler.layers import Axis, Layer, WindowLayer
+from smvc.compiler.placement import ceil_div
+from smvc.ir import ops
+from smvc.ir.graph import Node
+
+_FEW_PIXELS = 16  # below this, the gap between passes outweighs the pixels in them
+_LONGEST_POOL = (1 << isa.WINDOW["pool_x"].shape["count"].width) - 1
+
+
+def pixel_axes(shape: Sequence[int]) -> dict[str, Any]:
+    """For a pointwise layer. Tensors of other ranks than 4 count as one column of pixels."""
+    images, rows, columns = shape[:3] if len(shape) == 4 else (1, prod(shape[:-1]), 1)
+    return {"images": images, "rows": Axis(rows, rows), "columns": Axis(columns, columns)}
+
+
+def axes(node: Node, **pairs: Any) -> dict[str, Any]:
+    """For a node that slides a window, given fields of `Axis` as (rows, columns)."""
+    return {
+        name: Axis(
+            node.inputs[0].shape[1 + n], node.output.shape[1 + n], **{key: pair[n] for key, pair in pairs.items()}
+        )
+        for n, name in enumerate(("rows", "columns"))
+    }
+
+
+def broadcasting(layer: WindowLayer, shape: Sequence[int], operand: Sequence[int]) -> WindowLayer:
+    """The layer, whose result has `shape`, with axes along which an operand either changes or does not."""
+    same = [size > 1 and own == 1 for size, own in zip(shape, operand, strict=True)]
+    if len(shape) == 4:
+        return replace(layer, broadcast=tuple(same))
+    pixels = [axis for axis in zip(same[:-1], shape, strict=False) if axis[1] > 1]
+    runs = [(flag, prod(size for _, size in run)) for flag, run in groupby(pixels, key=lambda axis: axis[0])]
+    if len(runs) > 3:
+        raise NoRoom
+    flags, sizes = zip(*([(False, 1)] * (len(runs) < 3) + runs + [(False, 1)] * 2)[:3], strict=True)
+    return replace(layer, broadcast=(*flags, any(same[-1:])), **pixel_axes((*sizes, layer.channels)))
+
+
+def lengthen_passes(layer: Layer, config: Config) -> Layer:
+    """Elementwise work that treats all channels alike can have just as many as there are vector lanes."""
+    if not isinstance(layer, WindowLayer) or layer.mode != Mode.BYPASS or not layer.is_pointwise:
+        return layer
+    wasteful = layer.channels % config.pes or prod(layer.output_shape[:3]) < _FEW_PIXELS
+    alike = layer.epilogue.parameters is None and layer.broadcasts_alike(4)
+    return layer.as_column(config.pes) if wasteful and alike else layer
+
+
+def pooled(layer: WindowLayer, node: Node, op: ops.Window, config: Config) -> WindowLayer | None:
+    """The layer with a pool on its results, if that computes nothing twice and one window is a small tile."""
+    overlaps = any(
+        stride < size and places > 1
+        for size, stride, places in zip(op.window, op.stride, node.output.shape[1:], strict=False)
+    )
+    rows, columns = (
+        replace(axis, outputs=node.output.shape[1 + n], pool=op.window[n], pool_stride=op.stride[n])
+        for n, axis in enumerate((layer.rows, layer.columns))
+    )
+    pixels = rows.extent(1, rows.kernel) * columns.extent(1, columns.kernel)
+    depth = layer.input_channels if layer.mode == Mode.DENSE else config.pes
+    small = pixels * depth * layer.input.dtype.itemsize <= config.scratchpad_bytes // 4
+    if overlaps or any(op.padding) or not small or prod(op.window) > config.accumulators:
+        return None
+    return replace(layer, rows=rows, columns=columns)
+
+
+def split_pool(node: Node, op: ops.Window, config: Config) -> tuple[ops.Window, list[int], ops.Window] | None:
+    """For a window too large to hold: a pool, the shape of its result, and a pool of that, which together do it."""
+    x, (height, width) = node.inputs[0], op.window
+    most = min(config.scratchpad_bytes // 4 // (min(config.pes, x.shape[3]) * x.dtype.itemsize), _LONGEST_POOL)
+    if height * width <= most:
+        return None
+    shape = list(node.output.shape)
+    if height > 1 and width > 1:
+        shape[1] = x.shape[1]
+        across = replace(op, window=(1, width), stride=(1, op.stride[1]), padding=(0, 0, *op.padding[2:]))
+        return across, shape, replace(op, window=(height, 1), stride=(op.stride[0], 1), padding=(*op.padding[:2], 0, 0))
+    axis = int(width > 1)
+    if shape[1 + axis] > 1 or any(op.padding) or op.window[axis] != x.shape[1 + axis]:
+        return None
+    # The whole of a long axis goes in chunks. The last may reach past the end, which counts as padding.
+    chunks = shape[1 + axis] = ceil_div(op.window[axis], most)
+    chunk, rest = ((1, size) if axis else (size, 1) for size in (ceil_div(op.window[axis], chunks), chunks))
+    stride = (op.stride[0], chunk[1]) if axis else (chunk[0], op.stride[1])
+    return replace(op, window=chunk, stride=stride), shape, replace(op, window=rest, stride=(1, 1))
