@@ -27,7 +27,6 @@ from amaranth.lib import data, enum
 
 SEGMENTS = 256
 POSITION_BITS = 16  # of t
-FRACTION_BITS = 10
 MAX_SPLIT = 8
 LOWEST_BINADE = -24
 # Directory entry 2 * row + sign: row 0 is zero, rows 1 to 40 are the binades 2**-24 to 2**15, row 41 is infinity.

@@ -10,7 +10,6 @@ from typing import Any
 from amaranth.hdl import Cat, Const, Module, Mux, Value
 from amaranth.lib import data
 
-from smv.isa import Type
 from smv.rtl.pipeline import Pipeline
 from smv.rtl.streams import wire
 
@@ -124,5 +123,5 @@ def widen(m: Module, name: str, elements: Value, lane: int, element_type: Value,
     ]
     if not floats:
         return value
-    word_is_nan = (element_type == Type.FLOAT32) & (word[:31] > INFINITY)
-    return Mux(element_type == Type.FLOAT16, half_to_single(m, name, short), Mux(word_is_nan, NAN, value))
+    single = Mux(word[:31] > INFINITY, NAN, Cat(Mux(word[23:31].any(), word[:31], 0), word[31]))
+    return Mux(is_float(element_type), Mux(element_type[1], single, half_to_single(m, name, short)), value)

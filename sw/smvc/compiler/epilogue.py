@@ -9,6 +9,7 @@ from smv.isa import INTEGER_MAGIC, Operation, Pool, Source
 from smv.table import SEGMENTS
 from smvc import golden
 from smvc.compiler.view import View
+from smvc.golden.floats import flushed, rounded
 from smvc.ir import ops
 from smvc.ir.graph import Node, Tensor
 from smvc.tables import function_table
@@ -66,7 +67,10 @@ def _short_table(entries: np.ndarray) -> bytes:
 
 def _immediate(other: View) -> int | None:
     value = other.value
-    return None if value is None or value.size > 1 else word(value.item(), value.dtype.kind == "f")
+    if value is None or value.size > 1:
+        return None
+    floating = value.dtype.kind == "f"
+    return word((rounded(flushed(value), np.dtype(np.float32)) if floating else value).item(), floating)
 
 
 def _must_wrap(node: Node) -> bool:
@@ -165,8 +169,8 @@ class Epilogue:
                 raise NoRoom
             case ops.ShiftLeft():
                 operation = Operation.SHIFT_LEFT
-            case ops.ShiftRight(logical, rounded):
-                arithmetic = Operation.SHIFT_RIGHT_ROUNDED if rounded else Operation.SHIFT_RIGHT
+            case ops.ShiftRight(logical, rounds):
+                arithmetic = Operation.SHIFT_RIGHT_ROUNDED if rounds else Operation.SHIFT_RIGHT
                 operation = Operation.SHIFT_RIGHT_LOGICAL if logical else arithmetic
             case ops.Keep(when):
                 operation = Operation.KEEP if when else Operation.DROP
