@@ -17,7 +17,7 @@ class AmaranthDevice(BenchDevice):
     def __init__(self, design: str, config: Config, memory_bytes: int, waves: Path | None, notify: Notify) -> None:
         check_waves(waves, ".vcd")
         notify(f"elaborating {config.name} for the Amaranth simulator...")
-        self.slice_cycles = max(4, 2048 // config.macs_per_cycle)
+        self.slice_cycles = 8000 // (config.macs_per_cycle + 64)
         self._memory, self._word_bytes = bytearray(memory_bytes), config.bus_bytes
         self._bench = Bench(design, config)
         self._inputs: dict[str, int] = {}

@@ -39,7 +39,7 @@ class VerilatorDevice(BenchDevice):
     def __init__(self, design: str, config: Config, memory_bytes: int, waves: Path | None, notify: Notify) -> None:
         check_waves(waves, *TRACE_OPTIONS)
         self._library = _load(verilate(_RECIPE, design, config, waves.suffix.lower() if waves else None, notify))
-        self.slice_cycles = (400_000 if waves else 8_000_000) // (config.macs_per_cycle + 64)
+        self.slice_cycles = (400_000 if waves else 16_000_000) // (config.macs_per_cycle + 64)
         self._memory = bytearray(memory_bytes)
         self._pinned = (c_char * memory_bytes).from_buffer(self._memory)
         self._handle = self._library.bench_open(self._pinned, os.fsencode(waves) if waves else None)
