@@ -35,7 +35,7 @@ def compile(
     chosen = _choose_config(loaded, config)
     if loaded.program:
         return replace(loaded.program, config=chosen)
-    program = compile_graph(graph := for_hardware(loaded.graph), chosen)
+    program = replace(compile_graph(graph := for_hardware(loaded.graph), chosen), edges=loaded.edges)
     return program if graph is loaded.graph else CastProgram(**vars(program), float32_graph=loaded.graph)
 
 
@@ -60,7 +60,7 @@ def run(
         raise InputError(f"there is no simulator {simulator!r}; the simulators are {', '.join(SIMULATORS)}, golden")
     if not tolerance >= 0:
         raise InputError(f"the tolerance is {tolerance}; it is a share of the peak, such as {DEFAULT_TOLERANCE}")
-    loaded = load_model(model, params, random_weights)
+    loaded = load_model(model, params, random_weights).sized_for(inputs)
     simulator = simulator or (
         "reference" if loaded.topology and loaded.topology.backend == "Reference" else "verilator"
     )
@@ -69,17 +69,18 @@ def run(
             raise InputError(f"a {simulator} run has no waveform; choose one of the simulators {', '.join(SIMULATORS)}")
         check_writable(waves)
     chosen = _choose_config(loaded, config)
-    runner = Runner(
-        loaded.graph, bind_inputs(loaded.graph, inputs), chosen, simulator, tolerance, observer or Observer()
-    )
+    arrays = loaded.edges.enter(bind_inputs(loaded.interface, inputs))
+    runner = Runner(loaded.graph, arrays, chosen, simulator, tolerance, observer or Observer())
 
     if simulator == "reference":
-        return Result(*runner.on_host(loaded.graph))
-    if simulator == "golden":
-        return Result(*runner.on_host(loaded.program.graph if loaded.program else for_hardware(loaded.graph)))
-    with runner.timing("compile"):
-        program = compile(loaded, config=chosen)
-    return Result(*runner.on_rtl(program, None if waves is None else Path(waves)))
+        outputs, report = runner.on_host(loaded.graph)
+    elif simulator == "golden":
+        outputs, report = runner.on_host(loaded.program.graph if loaded.program else for_hardware(loaded.graph))
+    else:
+        with runner.timing("compile"):
+            program = compile(loaded, config=chosen)
+        outputs, report = runner.on_rtl(program, None if waves is None else Path(waves))
+    return Result(loaded.edges.leave(outputs), replace(report, host_steps=loaded.edges.host_steps()))
 
 
 def _choose_config(model: Model, config: Config | PathLike | None) -> Config:

@@ -22,9 +22,9 @@ class CastProgram(Program):
 
 
 def for_hardware(graph: Graph) -> Graph:
-    """`graph` itself, unless it reads a float32 input or multiplies float32 matrices. Intermediates can be float32."""
+    """`graph` itself, unless it reads a float32 input or sums or pools float32. Elementwise steps can be float32."""
     read = {tensor for node in graph.nodes for tensor in node.inputs}
-    factors = [node.inputs[0] for node in graph.nodes if isinstance(node.op, ops.Product)]
+    factors = [node.inputs[0] for node in graph.nodes if isinstance(node.op, ops.Product | ops.Window | ops.Composite)]
     in_float32 = any(tensor.dtype == np.float32 for tensor in (*read.intersection(graph.inputs.values()), *factors))
     return to_float16(graph) if in_float32 else graph
 

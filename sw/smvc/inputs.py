@@ -29,10 +29,15 @@ def read_inputs(graph: Graph, arguments: Iterable[str]) -> Arrays:
     return arrays
 
 
+def name_inputs(graph: Graph, given: Inputs) -> Mapping[str, ArrayLike]:
+    if isinstance(given, Mapping):
+        return given
+    return {} if given is None else {_only_input(graph, "an array without a name"): given}
+
+
 def bind_inputs(graph: Graph, given: Inputs) -> Arrays:
     """A value for every input, in its tensor's type. Those that are not given take their stored values."""
-    if not isinstance(given, Mapping):
-        given = {} if given is None else {_only_input(graph, "an array without a name"): given}
+    given = name_inputs(graph, given)
     if unknown := [name for name in given if name not in graph.inputs]:
         raise InputError(f"the model has no input {unknown[0]!r}; its inputs are {_describe_inputs(graph)}")
     values = {**graph.defaults, **given}

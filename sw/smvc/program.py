@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from smv.config import Config
+from smvc.edges import Edges
 from smvc.ir.graph import Graph
 
 
@@ -31,3 +32,4 @@ class Program:
     outputs: dict[str, int]
     trace: int
     layers: tuple[LayerInfo, ...]
+    edges: Edges = field(default_factory=Edges, kw_only=True)

@@ -24,6 +24,7 @@ class Report:
     dram_read_bytes: int | None = None
     dram_write_bytes: int | None = None
     float32_distance: float | None = None  # as a share of the peak, if the model was cast to float16
+    host_steps: tuple[str, ...] = ()  # the model's operators that the host did, at its float edges
     layers: tuple[LayerFigures, ...] = ()
     seconds: dict[str, float]
 

@@ -68,7 +68,9 @@ def _add_hardware(parser: ArgumentParser) -> None:
 
 def _add_model(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("model", metavar="MODEL", help="an example's name such as cifar, a SMAUG topology, or a compiled program")
+    add(
+        "model", metavar="MODEL", help="an example's name such as cifar, a SMAUG topology, .tosa, .tflite, or a program"
+    )
     add("params", metavar="PARAMS", nargs="?", help="the topology's parameter file")
     add("--random-weights", metavar="SEED", type=int, help="make up weights and inputs for a topology without PARAMS")
 

@@ -23,7 +23,7 @@ def _run(options: Namespace) -> None:
         raise InputError(f"{options.report}: a report is JSON; name it {Path(options.report).with_suffix('.json')}")
     _check_destinations(options, options.output, options.report, options.waves, smaug_flags.last_output_path(options))
     model, config = _load(options)
-    inputs = read_inputs(model.graph, options.input)
+    inputs = read_inputs(model.interface, options.input)
     if options.dump_graph:
         smaug_flags.dump_graph(model)
     with TerminalObserver(model, options.debug_level) as observer:

@@ -85,6 +85,8 @@ def _check_tables(program: Program) -> None:
         raise ValueError("its commands do not fit its image")
     if program.inputs.keys() != graph.inputs.keys() or program.outputs.keys() != graph.outputs.keys():
         raise ValueError("its inputs and outputs are not those of its graph")
+    if not program.edges.fit(graph):
+        raise ValueError("it converts an input or output that is not int8")
     regions = [("image", 0, len(program.image)), ("trace", program.trace, trace_bytes(program))]
     regions += [(f"input {name!r}", program.inputs[name], tensor.nbytes) for name, tensor in graph.inputs.items()]
     regions += [(f"output {name!r}", program.outputs[name], tensor.nbytes) for name, tensor in graph.outputs.items()]

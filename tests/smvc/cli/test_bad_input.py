@@ -13,7 +13,7 @@ REFUSALS = {
     "run": "required: MODEL",
     "run cifra": "cannot read cifra: No such file or directory; the examples are tutorial",
     "run folder": "cannot read folder: Is a directory",
-    "run model.tflite": "TensorFlow Lite models are not supported",
+    "run model.tflite": "model.tflite is truncated or damaged",
     "run net_topo.pbtxt": "either its parameter file or --random-weights",
     f"run {NET} --random-weights 1": "either its parameter file or --random-weights",
     "run net_topo.pbtxt --random-weights -1": "cannot be negative",
