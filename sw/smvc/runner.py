@@ -70,7 +70,7 @@ class Runner:
             return self._simulate(compile_graph(graph, self.config), inputs, None).outputs
 
         require_equal(program, inputs, execution.outputs, expected, run_graph)
-        cycles, macs = execution.counters[Register.CYCLES], sum(layer.macs for layer in program.layers)
+        cycles, macs = execution.counters[Register.CYCLES], sum(layer.macs for layer in execution.layers)
         return execution.outputs, self._report(
             verified=True,
             cycles=cycles,

@@ -9,6 +9,7 @@ from smvc import golden
 from smvc.errors import HardwareError, InputError
 from smvc.inputs import Arrays
 from smvc.ir.graph import Graph, Tensor
+from smvc.lowering import lower
 from smvc.program import Program
 
 RunGraph = Callable[[Graph], Arrays]  # compiles a graph and runs it on the same hardware and inputs
@@ -19,9 +20,11 @@ def golden_outputs(graph: Graph, inputs: Arrays) -> Arrays:
     return {name: values[tensor] for name, tensor in graph.outputs.items()}
 
 
-def golden_results(graph: Graph, inputs: Arrays) -> dict[Tensor, np.ndarray]:
-    """The result of every node."""
-    return golden.evaluate(graph, inputs, keep=[node.output for node in graph.nodes])
+def golden_results(
+    graph: Graph, inputs: Arrays, compute: Callable[..., np.ndarray] = golden.apply
+) -> dict[Tensor, np.ndarray]:
+    """The result of every node that runs."""
+    return golden.evaluate(graph, inputs, keep=[node.output for node in graph.nodes], compute=compute)
 
 
 def require_equal(program: Program, inputs: Arrays, got: Arrays, expected: Arrays, run_graph: RunGraph) -> None:
@@ -35,15 +38,15 @@ def require_equal(program: Program, inputs: Arrays, got: Arrays, expected: Array
 
 def _first_wrong_layer(program: Program, inputs: Arrays, run_graph: RunGraph) -> str | None:
     """Most tensors never leave the chip, so this takes a second run with every layer's result as an output."""
-    results = {node.output.name: node.output for node in program.graph.nodes}
-    layers = {layer.output: layer.name for layer in program.layers if layer.output in results}
-    outputs = {tensor.name: tensor for tensor in program.graph.outputs.values()}
-    exposed = replace(program.graph, outputs=outputs | {name: results[name] for name in layers})
+    graph = lower(program.graph)
+    results = {node.output.name: node.output for node in graph.nodes}
+    wanted = [results[layer.output] for layer in program.layers if layer.output in results]
+    expected = {tensor.name: value for tensor, value in golden.evaluate(graph, inputs, keep=wanted).items()}
+    layers = {layer.output: layer.name for layer in program.layers if layer.output in expected}  # dead ones are not
     try:
-        got = run_graph(exposed)
+        got = run_graph(replace(graph, outputs={name: results[name] for name in expected}))
     except (HardwareError, InputError):
         return None  # the mismatch is the news, not the failure of this search
-    expected = golden_outputs(exposed, inputs)
     for output, layer in layers.items():
         if difference := _describe_difference(got[output], expected[output]):
             return f"layer {layer!r}: {difference}"

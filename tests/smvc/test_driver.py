@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from smv.config import PRESETS
-from smv.registers import ACKNOWLEDGE, IDENTITY, START, STATUS, TRACE_RECORD, Fault, Register, Unit
+from smv.registers import ACKNOWLEDGE, IDENTITY, START, STATUS, TRACE_RECORD, TRACE_RECORD_BYTES, Fault, Register, Unit
 from smvc.driver import execute
 from smvc.errors import HardwareError, InputError
 from smvc.ir.graph import Graph, Tensor
@@ -57,12 +57,16 @@ class ScriptedDevice:
 
 
 def trace(*records):
-    fields = [{"unit": unit, "cycle": cycle % (1 << 32), "work": work % (1 << 30)} for unit, cycle, work in records]
-    return b"".join(TRACE_RECORD.const(record).as_bits().to_bytes(8, "little") for record in fields)
+    """The n-th record is of the command at offset n."""
+    fields = [
+        {"unit": unit, "cycle": cycle % (1 << 32), "work": work % (1 << 32), "command": offset}
+        for offset, (unit, cycle, work) in enumerate(records)
+    ]
+    return b"".join(TRACE_RECORD.const(record).as_bits().to_bytes(TRACE_RECORD_BYTES, "little") for record in fields)
 
 
 def with_layers(*marks):
-    return replace(ECHO, layers=tuple(LayerInfo(f"layer{n}", (), "", 800, units) for n, units in enumerate(marks)))
+    return replace(ECHO, layers=tuple(LayerInfo(f"layer{n}", (), "", 800, own) for n, own in enumerate(marks)))
 
 
 def test_a_run_copies_starts_waits_and_acknowledges():
@@ -128,7 +132,7 @@ def test_totals_outlast_the_32_bit_counters():
 
 def test_overlapping_layers_share_out_the_cycles():
     load, compute, store = Unit.LOAD, Unit.COMPUTE, Unit.STORE
-    program = with_layers((load, compute), (load,), (), (compute, store))
+    program = with_layers((0, 2), (1,), (), (3, 4))
     records = trace((load, 40, 10), (load, 70, 25), (compute, 100, 50), (compute, 260, 130), (store, 290, 4))
     layers = layer_figures(program, records, total_cycles=300)
     assert [(layer.cycles, layer.array_cycles, layer.read_bytes, layer.write_bytes) for layer in layers] == [
@@ -141,11 +145,11 @@ def test_overlapping_layers_share_out_the_cycles():
 
 
 def test_layer_figures_outlast_the_trace_counters():
-    records = trace(*((Unit.COMPUTE, n * 3 << 30, n * 3 << 28) for n in (1, 2, 3)))
-    layers = layer_figures(with_layers(*[(Unit.COMPUTE,)] * 3), records, total_cycles=9 << 30)
-    assert [(layer.cycles, layer.array_cycles) for layer in layers] == [(3 << 30, 3 << 28)] * 3
+    records = trace(*((Unit.COMPUTE, n * 3 << 30, n * 3 << 29) for n in (1, 2, 3)))
+    layers = layer_figures(with_layers((0,), (1,), (2,)), records, total_cycles=9 << 30)
+    assert [(layer.cycles, layer.array_cycles) for layer in layers] == [(3 << 30, 3 << 29)] * 3
 
 
-def test_a_missing_trace_record_is_a_hardware_error():
-    with pytest.raises(HardwareError, match="2 records of the load unit, not 1"):
-        layer_figures(with_layers((Unit.LOAD, Unit.STORE)), trace((Unit.LOAD, 5, 1)) + bytes(8), total_cycles=9)
+def test_a_layer_that_a_branch_skipped_has_no_figures():
+    skipped, run = layer_figures(with_layers((7, 8), (0,)), trace((Unit.LOAD, 5, 1)), total_cycles=9)
+    assert (skipped.macs, skipped.cycles, run.macs, run.cycles) == (0, 0, 800, 9)

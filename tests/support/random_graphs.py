@@ -91,7 +91,7 @@ class RandomGraph:
         return self.rescale(result) if not floating and self.chance(0.8) else result
 
     def pool(self, x):
-        window = self.pick((2, 2), self.pair(4), (x.shape[1:] + (1, 1))[:2])
+        window = self.pick((2, 2), self.pair(4), (*x.shape[1:], 1, 1)[:2])
         padding = tuple(self.pick(0, 0, self.size(size) - 1) for size in window for _ in range(2))
         kind = self.pick(ops.MaxPool, ops.MaxPool, ops.MinPool, ops.SumPool, ops.AvgPool)
         return self.builder.apply(

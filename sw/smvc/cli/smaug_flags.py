@@ -11,9 +11,11 @@ import numpy as np
 from smaug.core import types_pb2
 from smaug.core.tensor_pb2 import TensorProto
 from smaug.files import NUMPY_TYPES, pack
+from smvc import golden
 from smvc.disassembler import disassemble
 from smvc.errors import InputError
 from smvc.files import write_bytes
+from smvc.float32 import for_hardware
 from smvc.inputs import Arrays
 from smvc.ir.graph import Graph
 from smvc.models import Model
@@ -72,8 +74,10 @@ def debug_lines(level: int, model: Model, graph: Graph, inputs: Arrays, program:
     if level >= 1 and program:
         yield from disassemble(program)
     if level >= 2:
-        values = golden_results(graph, inputs)
-        yield from (_tensor_text(node.output.name, values[node.output]) for node in graph.nodes)
+        values = golden_results(graph, inputs, golden.apply if for_hardware(graph) is graph else golden.reference)
+        yield from (
+            _tensor_text(node.output.name, values[node.output]) for node in graph.nodes if node.output in values
+        )
 
 
 def _outline(model: Model) -> dict[str, _Vertex]:

@@ -38,7 +38,8 @@ def write_model():
             hidden = sg.nn.mat_mul(data, sg.Tensor(data_layout=sg.NC, tensor_data=w1), "relu", name=first_layer)
             sg.nn.mat_mul(hidden, sg.Tensor(data_layout=sg.NC, tensor_data=w2), name="scores")
         graph.write_graph(stem)
-        return SimpleNamespace(x=x, answer=lambda x: np.maximum(x.astype(float) @ w1.T, 0) @ w2.T)
+        hidden = np.maximum(x.astype(float) @ w1.T, 0)
+        return SimpleNamespace(x=x, hidden=hidden, answer=lambda x: np.maximum(x.astype(float) @ w1.T, 0) @ w2.T)
 
     return write
 
