@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
+from smv.units import MOST_UNITS, UnitSlot
+
 BANKS = 16
 DEPTHWISE_SIDE = 3  # a depthwise pass covers up to this many kernel rows and columns
 SCRATCHPAD_ADDRESS_BITS = 21
@@ -50,6 +52,7 @@ class Config:
         64, range(1, 100_001), "cycles from a request to its first read beat or write response", hardware=False
     )
     memory_requests: int = _setting(16, range(1, 129), "requests that the memory holds at once", hardware=False)
+    units: tuple[UnitSlot, ...] = ()  # custom ones, from `smv.custom.unit_slots`
 
     def __post_init__(self) -> None:
         for setting in SETTINGS:
@@ -61,6 +64,10 @@ class Config:
                 f"scratchpad_bytes is {self.scratchpad_bytes}; with this array and bus it must be a multiple of "
                 f"{self.line_bytes} and at least {32 * self.line_bytes}"
             )
+        if len(self.units) > MOST_UNITS:
+            raise ConfigError(f"there are {len(self.units)} custom units, but a lane has room for {MOST_UNITS}")
+        if self.units and not self.float16:
+            raise ConfigError(f"the custom unit {self.units[0].name} needs float arithmetic; set float16=true")
 
     @property
     def macs_per_cycle(self) -> int:
@@ -94,9 +101,10 @@ class Config:
     def settings(self) -> dict[str, int]:
         return {setting.name: getattr(self, setting.name) for setting in SETTINGS}
 
-    def hardware(self) -> dict[str, int]:
-        """The settings that shape the RTL. Equal values run the same programs and share one simulator build."""
-        return {setting.name: getattr(self, setting.name) for setting in SETTINGS if setting.metadata["hardware"]}
+    def hardware(self) -> dict[str, int | str]:
+        """All that shapes the RTL. Equal values run the same programs and share one simulator build."""
+        shaping = {setting.name: getattr(self, setting.name) for setting in SETTINGS if setting.metadata["hardware"]}
+        return shaping | ({"units": "+".join(map(str, self.units))} if self.units else {})
 
     def fingerprint(self) -> int:
         """What the hardware built from this configuration answers in its FINGERPRINT register."""

@@ -83,6 +83,14 @@ class Operation(enum.IntEnum, shape=5):
     CEIL = 20
     TO_INTEGER = 21  # of a float to which INTEGER_MAGIC was added; infinities saturate
     DIVIDE = 22
+    CUSTOM0 = 24  # the configuration's custom units, on float16 values
+    CUSTOM1 = 25
+    CUSTOM2 = 26
+    CUSTOM3 = 27
+    CUSTOM4 = 28
+    CUSTOM5 = 29
+    CUSTOM6 = 30
+    CUSTOM7 = 31
 
 
 class Pool(enum.IntEnum, shape=2):

@@ -69,7 +69,8 @@ def _python_sources(design: str) -> list[Path]:
 
 def _elaborate(top: str, design: str, config: Config, *, every_signal: bool) -> bytes:
     """In a process of its own, which reads the sources as they are now and gives its memory back."""
-    request = json.dumps([top, design, config.hardware(), every_signal])
+    files = sorted({str(slot.origin.file) for slot in config.units if slot.origin})
+    request = json.dumps([top, design, config.settings(), files, config.fingerprint(), every_signal])
     command = [sys.executable, "-P", "-m", "smvsim.elaborate", request]
     result = subprocess.run(command, stdout=subprocess.PIPE, env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)})
     if result.returncode:

@@ -6,6 +6,7 @@ from pathlib import Path
 from smv.config import Config, load_config
 from smvc import DEFAULT_TOLERANCE
 from smvc.compiler import compile_graph
+from smvc.custom.operators import Custom, require_units, table_accuracies
 from smvc.errors import InputError
 from smvc.files import PathLike, check_writable
 from smvc.float32 import CastProgram, for_hardware
@@ -28,10 +29,11 @@ def compile(
     params: PathLike | None = None,
     *,
     config: Config | PathLike | None = None,
+    custom: Custom = (),
     random_weights: int | None = None,
 ) -> Program:
     """Compile a model for `config`, by default `smv256`. A program is checked against `config` and passed on."""
-    loaded = load_model(model, params, random_weights)
+    loaded = load_model(model, params, random_weights, custom)
     chosen = _choose_config(loaded, config)
     if loaded.program:
         return replace(loaded.program, config=chosen)
@@ -45,6 +47,7 @@ def run(
     *,
     inputs: Inputs = None,
     config: Config | PathLike | None = None,
+    custom: Custom = (),
     simulator: str | None = None,
     random_weights: int | None = None,
     tolerance: float = DEFAULT_TOLERANCE,
@@ -54,13 +57,14 @@ def run(
     """Run a model on the RTL and check every output bit against the golden model, or run the golden model alone.
 
     Without `simulator`, a graph on SMAUG's Reference backend runs in float32 on the host, and any other on Verilator.
+    `custom` gives the user's own operators: Python files that define them, or `CustomFunction`s.
     Raises `InputError` for what cannot be run, and `HardwareError` for a fault, a stall or a wrong bit.
     """
     if simulator not in (None, "golden", *SIMULATORS):
         raise InputError(f"there is no simulator {simulator!r}; the simulators are {', '.join(SIMULATORS)}, golden")
     if not tolerance >= 0:
         raise InputError(f"the tolerance is {tolerance}; it is a share of the peak, such as {DEFAULT_TOLERANCE}")
-    loaded = load_model(model, params, random_weights).sized_for(inputs)
+    loaded = load_model(model, params, random_weights, custom).sized_for(inputs)
     simulator = simulator or (
         "reference" if loaded.topology and loaded.topology.backend == "Reference" else "verilator"
     )
@@ -80,26 +84,32 @@ def run(
         with runner.timing("compile"):
             program = compile(loaded, config=chosen)
         outputs, report = runner.on_rtl(program, None if waves is None else Path(waves))
-    return Result(loaded.edges.leave(outputs), replace(report, host_steps=loaded.edges.host_steps()))
+    report = replace(report, host_steps=loaded.edges.host_steps(), tables=table_accuracies(loaded.graph))
+    return Result(loaded.edges.leave(outputs), report)
 
 
 def _choose_config(model: Model, config: Config | PathLike | None) -> Config:
     if config is None:
-        return model.program.config if model.program else Config()
+        config = model.program.config if model.program else Config()
     chosen = config if isinstance(config, Config) else load_config(Path(config))
+    chosen = replace(chosen, units=model.units or tuple(slot for slot in chosen.units if slot.origin))
     if model.program:
         _require_same_hardware(model.program.config, chosen)
+    require_units(model.graph, chosen)
     return chosen
 
 
 def _require_same_hardware(built_for: Config, asked: Config) -> None:
-    differing = [key for key, value in built_for.hardware().items() if asked.hardware()[key] != value]
+    ours, theirs = built_for.hardware(), asked.hardware()
+    differing = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
 
     def describe(config: Config) -> str:
-        return f"{config.name} ({', '.join(f'{key}={config.hardware()[key]}'.lower() for key in differing)})"
+        settings = (f"{key}={config.hardware().get(key, 'none')}".lower() for key in differing)
+        return f"{config.name} ({', '.join(settings)})"
 
     if differing:
+        other_way = "give the same custom units with --custom FILE.py, or " if "units" in differing else ""
         raise InputError(
             f"the program was compiled for {describe(built_for)} and cannot run on {describe(asked)}; "
-            "compile the model again for that hardware"
+            f"{other_way}compile the model again for that hardware"
         )

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,8 @@ import smaug
 from smaug.core.graph_pb2 import GraphProto
 from smaug.core.tensor_pb2 import TensorDataArray
 from smaug.files import FormatError, read_params, read_topology
+from smv.units import UnitSlot
+from smvc.custom.operators import Custom, CustomOperators, load_custom
 from smvc.edges import Edges
 from smvc.errors import InputError
 from smvc.examples import EXAMPLES, QUANTISED_EXAMPLES
@@ -37,6 +39,7 @@ class Model:
     program: Program | None = None  # if it is compiled already
     edges: Edges = field(default_factory=Edges)
     tflite: FileModel | None = None  # if it is a TensorFlow Lite model
+    units: tuple[UnitSlot, ...] = ()  # the custom units that came with it, for the hardware
 
     @property
     def interface(self) -> Graph:
@@ -49,28 +52,39 @@ class Model:
             for tensor in self.tflite.inputs:
                 shape = np.shape(arrays.get(tensor.name, 0))
                 if tensor.free_batch and shape[1:] == tensor.shape[1:] and shape[:1] > (1,):
-                    return _import_tflite(self.tflite, shape[0])
+                    return replace(_import_tflite(self.tflite, shape[0]), units=self.units)
         return self
 
 
 Source = PathLike | smaug.Graph | Graph | Program | Model
 
 
-def load_model(source: Source, params: PathLike | None = None, random_weights: int | None = None) -> Model:
+def load_model(
+    source: Source, params: PathLike | None = None, random_weights: int | None = None, custom: Custom = ()
+) -> Model:
     """`params` and `random_weights` are the two ways to give a SMAUG topology file its values."""
+    operators = load_custom(custom)
+    model = _load(source, params, random_weights, operators)
+    return replace(model, units=operators.units or model.units)
+
+
+def _load(source: Source, params: PathLike | None, random_weights: int | None, custom: CustomOperators) -> Model:
     try:
         found = _open(source) if isinstance(source, str | os.PathLike) else source
         if isinstance(found, GraphProto):
-            return _import(found, _read_values(str(source), params, random_weights), random_weights)
+            return _import(found, _read_values(str(source), params, random_weights), custom, random_weights)
         if params is not None or random_weights is not None:
             raise InputError(
                 "this model has its weights already: parameters and random weights are for a topology file"
             )
         if isinstance(found, smaug.Graph):
-            return _import(*found.to_proto())
+            return _import(*found.to_proto(), custom)
     except FormatError as error:
         raise InputError(str(error)) from None
+    if isinstance(found, CastProgram):
+        found = replace(found, float32_graph=custom.bind(found.float32_graph))
     if isinstance(found, Program):
+        found = replace(found, graph=custom.bind(found.graph))
         graph = found.float32_graph if isinstance(found, CastProgram) else found.graph
         return Model(graph, program=found, edges=found.edges)
     if isinstance(found, Graph):
@@ -112,5 +126,7 @@ def _read_values(topology: str, params: PathLike | None, random_weights: int | N
     return None if params is None else read_params(params)
 
 
-def _import(topology: GraphProto, values: TensorDataArray | None, random_weights: int | None = None) -> Model:
-    return Model(import_smaug(topology, values, random_weights=random_weights), topology=topology)
+def _import(
+    topology: GraphProto, values: TensorDataArray | None, custom: CustomOperators, random_weights: int | None = None
+) -> Model:
+    return Model(import_smaug(topology, values, random_weights=random_weights, custom=custom), topology=topology)

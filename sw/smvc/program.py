@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 
 from smv.config import Config
+from smvc.custom.operators import table_accuracies
 from smvc.edges import Edges
+from smvc.ir.accuracy import Accuracy
 from smvc.ir.graph import Graph
 
 
@@ -33,3 +35,8 @@ class Program:
     trace: int
     layers: tuple[LayerInfo, ...]
     edges: Edges = field(default_factory=Edges, kw_only=True)
+
+    @property
+    def tables(self) -> tuple[Accuracy, ...]:
+        """The worst errors of its custom functions."""
+        return table_accuracies(self.graph)

@@ -95,6 +95,7 @@ class ComputeUnit(wiring.Component):
         config, window = self._config, command.window
         types = [kind for kind in isa.Type if config.float16 or kind < isa.Type.FLOAT16]
         operations = [code for code in isa.Operation if config.float16 or code != isa.Operation.FUNCTION]
+        operations = [code for code in operations if code < isa.Operation.CUSTOM0 + len(config.units)]
         operands = Cat(uses_operand(command.vector))
         pooled = (window.pool_x.count > 1) | (window.pool_y.count > 1)
         return Cat(

@@ -10,6 +10,7 @@ from smv import isa
 from smv.config import Config
 from smv.rtl import floats
 from smv.rtl.alu import Alu
+from smv.rtl.custom import CustomStage
 from smv.rtl.lookup import LOOKUPS, Lookup, table_port
 from smv.rtl.operands import FRACTION_BITS
 from smv.rtl.pe import EXACT_BITS, sum_layout
@@ -104,10 +105,15 @@ class VectorLane(wiring.Component):
         off, looks_up = settings.operation == isa.Operation.OFF, settings.operation.matches(*LOOKUPS)
         y = wire(m, "y", Mux(settings.from_operand, self.operand, settings.immediate))
         m.d.comb += alu.floating.eq(floating)
-        for unit, chosen in ((lookup, looks_up), (alu, ~looks_up & ~off)):
-            m.d.comb += [unit.settings.eq(settings), unit.y.eq(y)]
-            m.d.comb += [unit.i.valid.eq(source.valid & chosen), unit.i.value.eq(source.value)]
-        leave(m, sink, (source.valid & off, source.value), *((unit.o.valid, unit.o.value) for unit in (lookup, alu)))
+        chosen: dict[Any, Value] = {lookup: looks_up, alu: ~looks_up & ~off}
+        for slot in self._config.units:
+            m.submodules[f"custom_{slot.name}"] = custom = CustomStage(slot)
+            chosen[custom] = settings.operation == isa.Operation(isa.Operation.CUSTOM0 + slot.index)
+            chosen[alu] &= ~chosen[custom]
+        for unit in chosen:
+            m.d.comb += [unit.settings.eq(settings)] if unit in (lookup, alu) else []
+            m.d.comb += [unit.y.eq(y), unit.i.valid.eq(source.valid & chosen[unit]), unit.i.value.eq(source.value)]
+        leave(m, sink, (source.valid & off, source.value), *((unit.o.valid, unit.o.value) for unit in chosen))
 
     def _pool(self, m: Module, floating: Value, source: Any) -> None:
         kind, value, held = self.settings.pool, source.value, self.result.value

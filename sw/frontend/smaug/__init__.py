@@ -9,5 +9,6 @@ from smaug.python.ops import array_ops as tensor
 from smaug.python.ops import math_ops as math
 from smaug.python.ops import nn
 from smaug.python.ops.control_flow_ops import cond, merge, switch
+from smaug.python.ops.custom_ops import custom
 from smaug.python.ops.data_op import input_data
 from smaug.python.tensor import Tensor

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 
 from smv.config import ConfigError
@@ -32,5 +33,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _fail(error: Exception, *, status: int) -> int:
+    warnings.filterwarnings("ignore", ".* created but never used")  # Amaranth, of a design that was left half built
     print(f"smaug: error: {error}", file=sys.stderr)
     return status

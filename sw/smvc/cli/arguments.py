@@ -64,6 +64,13 @@ def _add_hardware(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("hardware").add_argument
     add("--config", metavar="PRESET|FILE.toml", help=f"{', '.join(PRESETS)} (default: smv256, or a program's own)")
     add("--set", metavar="KEY=VALUE", action="append", default=[], help="change one setting; may be repeated")
+    add(
+        "--custom",
+        metavar="FILE.py",
+        action="append",
+        default=[],
+        help="a Python file of custom operators, which is run; may be repeated",
+    )
 
 
 def _add_model(parser: ArgumentParser) -> None:

@@ -9,6 +9,7 @@ from smv.config import Config, load_config
 from smvc import api
 from smvc.cli import smaug_flags
 from smvc.cli.display import TerminalObserver, print_report
+from smvc.custom.operators import load_custom
 from smvc.disassembler import disassemble
 from smvc.errors import InputError
 from smvc.files import check_writable, write_arrays
@@ -50,6 +51,8 @@ def _compile(options: Namespace) -> None:
     model, config = _load(options)
     program = api.compile(model, config=config)
     save_program(program, options.output)
+    for accuracy in program.tables:
+        print(accuracy)
     print(
         f"Wrote {options.output} for {config.name}: {program.command_count:,} commands, "
         f"{program.memory_bytes:,} bytes of memory."
@@ -65,8 +68,9 @@ def _disassemble(options: Namespace) -> None:
 def _verilog(options: Namespace) -> None:
     from smv.verilog import write_verilog  # imports all of the RTL, which no other command needs
 
+    config = replace(_config(options), units=load_custom(options.custom).units)
     try:
-        paths = write_verilog(_config(options), Path(options.output))
+        paths = write_verilog(config, Path(options.output))
     except OSError as error:
         raise InputError(f"cannot write into {options.output}: {error.strerror}") from None
     for path in paths:
@@ -74,7 +78,7 @@ def _verilog(options: Namespace) -> None:
 
 
 def _load(options: Namespace) -> tuple[Model, Config]:
-    model = load_model(options.model, options.params, options.random_weights)
+    model = load_model(options.model, options.params, options.random_weights, options.custom)
     return model, _config(options, model.program.config if model.program else None)
 
 
@@ -87,7 +91,8 @@ def _config(options: Namespace, compiled_for: Config | None = None) -> Config:
 
 
 def _check_destinations(options: Namespace, *destinations: str | None) -> None:
-    taken = [Path(source).resolve() for source in (options.model, options.params) if source and Path(source).is_file()]
+    sources = options.model, options.params, *options.custom
+    taken = [Path(source).resolve() for source in sources if source and Path(source).is_file()]
     for destination in destinations:
         if destination is not None:
             check_writable(destination)

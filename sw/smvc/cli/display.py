@@ -65,6 +65,8 @@ def print_report(report: Report) -> None:
         console.print(Text(f"Cast to float16: {report.float32_distance:.3%} of the peak from the float32 result."))
     if report.host_steps:
         console.print(Text(f"On the host, not the hardware: {', '.join(report.host_steps)}."), soft_wrap=True)
+    for accuracy in report.tables:
+        console.print(Text(_printable(str(accuracy))), soft_wrap=True)
     console.print(_verdict(report), soft_wrap=True)
 
 

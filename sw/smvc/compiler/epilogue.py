@@ -129,9 +129,12 @@ class Epilogue:
                 return self._with_clamp(low, high, dtype.kind == "f")
             case ops.LeakyRelu(slope):
                 return self._with_scaler(dtype, factor=word(slope, True), negative_only=1)
-            case ops.Function():
+            case ops.Function() | ops.Tabulated():
                 settings = {"operation": Operation.FUNCTION, "to_half": dtype == np.float16}
-                return self._place(("special",), settings, table=function_table(op))
+                table = op.table if isinstance(op, ops.Tabulated) else function_table(op)
+                return self._place(("special",), settings, table=table)
+            case ops.UnaryUnit(slot):
+                return self._place(("special",), {"operation": Operation(Operation.CUSTOM0 + slot.index)})
             case ops.Scale():
                 sources = {"factor_from": Source.CHANNEL, "addend_from": Source.CHANNEL}
                 return self._with_scaler(dtype, ("first",), {"parameters": self._parameters(node)}, **sources)
@@ -167,6 +170,8 @@ class Epilogue:
                 operation = _SYMMETRIC[type(op)]
             case _ if side:
                 raise NoRoom
+            case ops.BinaryUnit(slot):
+                operation = Operation(Operation.CUSTOM0 + slot.index)
             case ops.ShiftLeft():
                 operation = Operation.SHIFT_LEFT
             case ops.ShiftRight(logical, rounds):

@@ -36,6 +36,8 @@ def fuse(graph: Graph, config: Config) -> tuple[list[Layer], dict[str, View]]:
         floats = any(tensor.dtype.kind == "f" for tensor in (node.inputs[0], node.output))
         if floats and not config.float16 and not isinstance(node.op, _MOVING):
             raise InputError(f"{node.name}: {config.name} has no float arithmetic; set float16=true")
+        if isinstance(node.op, ops.UnaryUnit | ops.BinaryUnit) and node.output.dtype != np.float16:
+            raise InputError(f"{node.name}: a custom unit takes float16, not {node.output.dtype}")
         fuser.add(node)
     layers = [shaping.lengthen_passes(layer, config) for layer in fuser.layers]
     return group_by_guard(layers), {name: fuser.view(tensor) for name, tensor in graph.outputs.items()}

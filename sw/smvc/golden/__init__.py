@@ -6,7 +6,7 @@ import numpy as np
 
 from smvc.errors import InputError
 from smvc.functions import true_function
-from smvc.golden import elementwise, layout, windows
+from smvc.golden import custom, elementwise, layout, windows
 from smvc.golden.floats import rounded
 from smvc.ir import ops
 from smvc.ir.graph import Graph, Node, Tensor
@@ -24,6 +24,9 @@ OPERATORS: dict[type[ops.Op], elementwise.Operator] = {
     ops.MinPool: windows.extreme_pool,
     ops.SumPool: windows.sum_pool,
     **elementwise.OPERATORS,
+    ops.Tabulated: custom.tabulated,
+    ops.UnaryUnit: custom.unit,
+    ops.BinaryUnit: custom.unit,
     ops.Reshape: layout.reshape,
     ops.Transpose: layout.transpose,
     ops.Concat: layout.concat,

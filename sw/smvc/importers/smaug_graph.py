@@ -10,6 +10,7 @@ from smaug.core.graph_pb2 import GraphProto
 from smaug.core.node_pb2 import NodeProto
 from smaug.core.tensor_pb2 import TensorDataArray, TensorProto
 from smaug.files import NUMPY_TYPES
+from smvc.custom.operators import NO_CUSTOM, CustomOperators
 from smvc.errors import InputError
 from smvc.importers.calibrate import calibrate_weights
 from smvc.importers.emitter import Emitter
@@ -26,7 +27,13 @@ BACKENDS = ("SMV", "Reference")
 NAMES_LISTED = 3  # for each unsupported operator
 
 
-def import_smaug(topology: GraphProto, params: TensorDataArray | None, *, random_weights: int | None = None) -> Graph:
+def import_smaug(
+    topology: GraphProto,
+    params: TensorDataArray | None,
+    *,
+    random_weights: int | None = None,
+    custom: CustomOperators = NO_CUSTOM,
+) -> Graph:
     """The graph, with the values of `params` or else with random ones from the seed `random_weights`.
 
     A Data node that only feeds weight slots becomes a constant. Any other becomes an input of the node's name, with its
@@ -44,9 +51,9 @@ def import_smaug(topology: GraphProto, params: TensorDataArray | None, *, random
 
     roles, data_nodes = structure.roles(), [node for node in topology.nodes if node.op == types.Data]
     if params is not None:
-        return _lower(topology.name, structure, roles, stored_values(data_nodes, roles, params))
+        return _lower(topology.name, structure, roles, stored_values(data_nodes, roles, params), custom)
     values = random_values(data_nodes, roles, random_weights or 0)
-    return calibrate_weights(_lower(topology.name, structure, roles, values))
+    return calibrate_weights(_lower(topology.name, structure, roles, values, custom))
 
 
 def _refuse_unsupported(nodes: Iterable[NodeProto]) -> None:
@@ -98,7 +105,9 @@ def _check_agreement(node: NodeProto, protos: Iterable[TensorProto], tensors: It
             raise InputError(f"{node.name}: {proto.name} is declared as {declared}, but works out as {actual}")
 
 
-def _lower(name: str, structure: Topology, roles: dict[str, Role], values: dict[str, np.ndarray]) -> Graph:
+def _lower(
+    name: str, structure: Topology, roles: dict[str, Role], values: dict[str, np.ndarray], custom: CustomOperators
+) -> Graph:
     emitter = Emitter(name)
     emitter.reserve(*structure.nodes)
     results: dict[str, list[Tensor]] = {}
@@ -110,7 +119,7 @@ def _lower(name: str, structure: Topology, roles: dict[str, Role], values: dict[
             inputs = [results[parent][index] for parent, index in edges]
             layouts = [structure.nodes[parent].output_tensors[index].shape.layout for parent, index in edges]
             _check_agreement(node, node.input_tensors, inputs)
-            results[node.name] = OPERATORS[node.op][0](Lowering(emitter, node, inputs, layouts))
+            results[node.name] = OPERATORS[node.op][0](Lowering(emitter, node, inputs, layouts, custom))
         _check_agreement(node, node.output_tensors, results[node.name])
 
     inputs = [results[node.name][0] for node in structure.order if node.op == types.Data]

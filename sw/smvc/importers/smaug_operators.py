@@ -10,6 +10,7 @@ import numpy as np
 from smaug.core import types_pb2 as types
 from smaug.core.node_pb2 import NodeProto
 from smaug.core.tensor_pb2 import TensorProto
+from smvc.custom.operators import CustomOperators
 from smvc.errors import InputError
 from smvc.importers.emitter import TO_NCHW, TO_NHWC, Emitter
 from smvc.importers.precision import narrow, rounded_clamp
@@ -46,6 +47,7 @@ class Lowering:
     node: NodeProto
     inputs: Sequence[Tensor]
     layouts: Sequence[types.DataLayout]
+    custom: CustomOperators
 
     def refuse(self, complaint: str) -> InputError:
         return InputError(f"{self.node.name}: {complaint}")
@@ -183,11 +185,19 @@ def binary(it: Lowering) -> list[Tensor]:
     return [_elementwise(it, BINARY[it.node.op], *it.emitter.untiled(*it.inputs))]
 
 
-def _elementwise(it: Lowering, op: ops.Op, *inputs: Tensor) -> Tensor:
+def custom(it: Lowering) -> list[Tensor]:
+    *clamps, op = it.custom.steps(it.node.name, it.node.params.custom_params.operator, len(it.inputs))
+    inputs = it.emitter.untiled(*it.inputs) if len(it.inputs) == 2 else it.inputs
+    for clamp in clamps:
+        inputs = [_elementwise(it, clamp, *inputs, suffix="domain")]
+    return [_elementwise(it, op, *inputs)]
+
+
+def _elementwise(it: Lowering, op: ops.Op, *inputs: Tensor, suffix: str = "") -> Tensor:
     # Staying in NHWC order spares an NCHW network two transposes between its convolutions.
     if all(map(it.emitter.has_nhwc_form, inputs)):
-        return it.to_nchw(it.emit(op, *map(it.to_nhwc, inputs)))
-    return it.emit(op, *inputs)
+        return it.to_nchw(it.emit(op, *map(it.to_nhwc, inputs), suffix=suffix))
+    return it.emit(op, *inputs, suffix=suffix)
 
 
 def reorder(it: Lowering) -> list[Tensor]:
@@ -260,4 +270,5 @@ OPERATORS: dict[types.OpType, tuple[Callable[[Lowering], list[Tensor]], int | No
     types.Padding: (padding, 1),
     types.Switch: (switch, 2),
     types.Merge: (merge, None),
+    types.Custom: (custom, None),
 }

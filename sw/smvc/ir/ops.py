@@ -6,7 +6,10 @@ takes float16 and float32 in any mix and gives either. Integer arithmetic is int
 any mix, and the result wraps to whichever of them the output has.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from smv.units import UnitSlot
+from smvc.ir.accuracy import Accuracy
 
 Pair = tuple[int, int]  # rows, columns
 Padding = tuple[int, int, int, int]  # top, bottom, left, right
@@ -107,6 +110,21 @@ class Function(Op):
 
     name: str
     parameters: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Tabulated(Op):
+    """Floats: a user's function, as this table image gives it."""
+
+    table: bytes = field(repr=False)
+    accuracy: Accuracy
+
+
+@dataclass(frozen=True)
+class UnaryUnit(Op):
+    """Floats: the model of a custom unit, whose inputs and result are rounded to float16."""
+
+    slot: UnitSlot
 
 
 @dataclass(frozen=True)
@@ -231,6 +249,13 @@ class Keep(Binary):
     """
 
     when: bool = True
+
+
+@dataclass(frozen=True)
+class BinaryUnit(Binary):
+    """As `UnaryUnit`, on two inputs of one type."""
+
+    slot: UnitSlot
 
 
 @dataclass(frozen=True)

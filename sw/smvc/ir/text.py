@@ -19,7 +19,7 @@ def format_node(node: Node) -> str:
     attributes = [
         f"{field.name}={value!r}"
         for field in fields(node.op)
-        if (value := getattr(node.op, field.name)) != field.default
+        if field.repr and (value := getattr(node.op, field.name)) != field.default
     ]
     call = f"{type(node.op).__name__}({', '.join(operands + attributes)})"
     remark = "" if node.name == node.output.name else f"  # {node.name}"

@@ -12,6 +12,7 @@ from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
 
+from smv.units import Origin
 from smvc.ir.graph import Tensor
 
 _DTYPES = {np.dtype(code).name: np.dtype(code) for code in np.typecodes["AllInteger"] + "?efd"}
@@ -33,6 +34,8 @@ class Encoder:
                     self._indices[value] = len(self.tensors)
                     self.tensors.append(self._record(value))
                 return self._indices[value]
+            case Origin():
+                return None  # a file must not be able to name code to run
             case bytes():
                 self.blobs.append(value)
                 return len(self.blobs) - 1

@@ -4,10 +4,10 @@ from functools import cache
 
 from smvc.functions import true_function
 from smvc.ir.ops import Function
-from smvc.tables.fit import fit_table
+from smvc.tables.fit import closest_table, fit_table
 from smvc.tables.image import look_up, used_segments
 
-__all__ = ["fit_table", "function_table", "look_up", "used_segments"]
+__all__ = ["closest_table", "fit_table", "function_table", "look_up", "used_segments"]
 
 
 @cache

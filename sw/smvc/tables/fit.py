@@ -29,6 +29,11 @@ class BinadeFit:
     segments: tuple[int, ...]
     exponent: int
     error: float  # in steps; infinite unless every result is within one step of the correctly rounded one
+    absolute: float  # the largest distance from the true values
+
+
+Fits = dict[int, list[BinadeFit]]  # by directory entry
+Choice = dict[int, BinadeFit]
 
 
 @np.errstate(all="ignore")
@@ -38,27 +43,69 @@ def fit_table(function: Elementwise, name: str) -> bytes:
     Results at zeros and infinities are correctly rounded, and signs and overflows are those of the true function.
     `function` is called once, on a float64 array. One that the format cannot hold is refused.
     """
+    fits, negate, kind = _fit_function(function, -np.inf, np.inf)
+    for entry, candidates in fits.items():
+        if min(fit.error for fit in candidates) > TOLERANCES[-1]:
+            low, high = sorted(_inputs_by_entry()[entry, [0, -1]])
+            raise InputError(f"no table holds {name} within one float16 step for inputs from {low:g} to {high:g}")
+    if (chosen := _within_a_step(fits)) is None:
+        needed = _count(_choose(fits, TOLERANCES[-1]))
+        raise InputError(
+            f"{name} needs {needed} segments to stay within one float16 step, but a table holds {SEGMENTS}"
+        )
+    return _image(chosen, negate, kind)
+
+
+@np.errstate(all="ignore")
+def closest_table(function: Elementwise, low: float, high: float) -> bytes:
+    """As `fit_table`, but only for inputs from `low` to `high`, and with a larger error instead of a refusal."""
+    fits, negate, kind = _fit_function(function, low, high)
+    return _image(_within_a_step(fits) or _share_out(fits), negate, kind)
+
+
+def _fit_function(function: Elementwise, low: float, high: float) -> tuple[Fits, np.ndarray, np.ndarray]:
+    """The fits of the finite entries, and each entry's `negate` and `kind`."""
     x = _inputs_by_entry()
-    y = np.array(function(x), np.float64)
+    counted = (low <= x) & (x <= high)
+    y = np.array(function(np.where(counted, x, np.clip(x, low, high))), np.float64)
+    y[~counted.any(axis=1)] = np.nan
     zeros_and_infinities = (x == 0) | np.isinf(x)
     y[zeros_and_infinities] = y[zeros_and_infinities].astype(np.float16)
 
     negate = np.signbit(y[np.arange(len(y)), np.abs(y).argmax(axis=1)])
     y[negate] *= -1
     kind = np.select([np.isnan(y).all(axis=1), (y >= ROUNDS_TO_INFINITY).all(axis=1)], [Kind.NAN, Kind.INFINITE])
-    fits = _fit_binades(y, np.flatnonzero(kind == Kind.FINITE))
+    return _fit_binades(y, counted, np.flatnonzero(kind == Kind.FINITE)), negate, kind
 
-    for entry, candidates in fits.items():
-        if min(fit.error for fit in candidates) > TOLERANCES[-1]:
-            low, high = sorted(x[entry, [0, -1]])
-            raise InputError(f"no table holds {name} within one float16 step for inputs from {low:g} to {high:g}")
+
+def _within_a_step(fits: Fits) -> Choice | None:
     budgets = [(SEGMENTS // 2, tolerance) for tolerance in TOLERANCES if tolerance <= HALF_TABLE_TOLERANCE]
     for budget, tolerance in budgets + [(SEGMENTS, tolerance) for tolerance in TOLERANCES]:
-        chosen = {entry: _coarsest(candidates, tolerance) for entry, candidates in fits.items()}
-        needed = sum(map(len, {fit.segments for fit in chosen.values()}))
-        if needed <= budget:
-            return _image(chosen, negate, kind)
-    raise InputError(f"{name} needs {needed} segments to stay within one float16 step, but a table holds {SEGMENTS}")
+        chosen = _choose(fits, tolerance)
+        if _count(chosen) <= budget and all(fit.error <= TOLERANCES[-1] for fit in chosen.values()):
+            return chosen
+    return None
+
+
+def _share_out(fits: Fits) -> Choice:
+    """Doubles the segments of the binades that gain by it, the worst first, for as long as there are any to spare."""
+    chosen = {entry: candidates[0] for entry, candidates in fits.items()}
+    for split in range(1, MAX_SPLIT + 1):
+        needy = [entry for entry, fit in chosen.items() if fit.error > 1 and split < len(fits[entry])]
+        for entry in sorted(needy, key=lambda entry: -chosen[entry].absolute):
+            finer, coarser = fits[entry][split], chosen[entry]
+            gains = finer.error < coarser.error or finer.absolute < coarser.absolute / 2
+            if gains and _count(chosen | {entry: finer}) <= SEGMENTS:
+                chosen[entry] = finer
+    return chosen
+
+
+def _choose(fits: Fits, tolerance: float) -> Choice:
+    return {entry: _coarsest(candidates, tolerance) for entry, candidates in fits.items()}
+
+
+def _count(chosen: Choice) -> int:
+    return sum(map(len, {fit.segments for fit in chosen.values()}))
 
 
 def _inputs_by_entry() -> np.ndarray:
@@ -68,12 +115,12 @@ def _inputs_by_entry() -> np.ndarray:
     return np.outer(starts, 1 + np.arange(FRACTIONS) / FRACTIONS)
 
 
-def _fit_binades(y: np.ndarray, entries: np.ndarray) -> dict[int, list[BinadeFit]]:
+def _fit_binades(y: np.ndarray, counted: np.ndarray, entries: np.ndarray) -> Fits:
     """Each entry's fits, from the coarsest to the first that meets every tolerance."""
-    fits: dict[int, list[BinadeFit]] = {int(entry): [] for entry in entries}
+    fits: Fits = {int(entry): [] for entry in entries}
     unsettled = list(fits)
     for split in range(MAX_SPLIT + 1):
-        for entry, fit in zip(unsettled, _fit_segments(y[unsettled], split), strict=True):
+        for entry, fit in zip(unsettled, _fit_segments(y[unsettled], counted[unsettled], split), strict=True):
             fits[entry].append(fit)
         unsettled = [entry for entry in unsettled if fits[entry][-1].error > TOLERANCES[0]]
     return fits
@@ -83,8 +130,9 @@ def _coarsest(candidates: list[BinadeFit], tolerance: float) -> BinadeFit:
     return min(candidates, key=lambda fit: max(fit.error, tolerance))
 
 
-def _fit_segments(binades: np.ndarray, split: int) -> list[BinadeFit]:
+def _fit_segments(binades: np.ndarray, counted: np.ndarray, split: int) -> list[BinadeFit]:
     y = binades.reshape(len(binades), 1 << split, FRACTIONS >> split)
+    counted = counted.reshape(y.shape)
     t = np.arange(0, FRACTIONS, 1 << split)
     target = np.clip(np.nan_to_num(y), -2 * ROUNDS_TO_INFINITY, 2 * ROUNDS_TO_INFINITY)
     vanishes = (np.abs(target) <= ROUNDS_TO_ZERO).all(axis=-1)
@@ -92,6 +140,8 @@ def _fit_segments(binades: np.ndarray, split: int) -> list[BinadeFit]:
     # Errors count relative to the value, and hardly at all where any large result will do.
     weight = np.maximum(np.abs(target), SMALLEST_NORMAL) ** -2.0
     weight[np.abs(target) >= ROUNDS_TO_INFINITY] *= 1e-9
+    numbers = counted & ~np.isnan(y)
+    weight = np.where(numbers, weight, 1e-9 * weight.min(axis=-1, keepdims=True))
     coefficients = _least_squares(t / FRACTIONS, target, weight)
 
     # The margin keeps a coefficient from rounding up to its limit.
@@ -103,9 +153,10 @@ def _fit_segments(binades: np.ndarray, split: int) -> list[BinadeFit]:
     c0, c1, c2 = np.moveaxis(np.rint(coefficients / unit).astype(np.int64), -1, 0)
 
     fitted = quadratic(c0[..., None], c1[..., None], c2[..., None], (t << POSITION_BITS) // FRACTIONS) * unit
-    errors = _errors(fitted, y).max(axis=(1, 2))
+    errors = _errors(fitted, y).max(axis=(1, 2), where=counted, initial=0)
+    absolute = np.abs(fitted - target).max(axis=(1, 2), where=numbers, initial=0)
     words = pack(SEGMENT, c0=c0, c1=c1, c2=c2, exponent=exponent - lowest)
-    return list(map(BinadeFit, map(tuple, words.tolist()), lowest.ravel().tolist(), errors.tolist()))
+    return list(map(BinadeFit, map(tuple, words.tolist()), lowest.ravel().tolist(), errors.tolist(), absolute.tolist()))
 
 
 def _least_squares(u: np.ndarray, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -151,7 +202,7 @@ def _round_to_half(values: np.ndarray) -> np.ndarray:
     return np.where(np.abs(values) >= ROUNDS_TO_INFINITY, values * np.inf, np.rint(values / step) * step)
 
 
-def _image(chosen: dict[int, BinadeFit], negate: np.ndarray, kind: np.ndarray) -> bytes:
+def _image(chosen: Choice, negate: np.ndarray, kind: np.ndarray) -> bytes:
     segments: list[int] = []
     placed: dict[tuple[int, ...], int] = {}
     first, split, exponent = np.zeros((3, len(kind)), np.int64)

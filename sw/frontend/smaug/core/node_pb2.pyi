@@ -76,21 +76,29 @@ class ActivationParams(_message.Message):
     hard_tanh_params: HardTanhParams
     def __init__(self, activation: _Optional[_Union[_types_pb2.OpType, str]] = ..., lrelu_params: _Optional[_Union[LreluParams, _Mapping]] = ..., elu_params: _Optional[_Union[EluParams, _Mapping]] = ..., hard_tanh_params: _Optional[_Union[HardTanhParams, _Mapping]] = ...) -> None: ...
 
+class CustomParams(_message.Message):
+    __slots__ = ("operator",)
+    OPERATOR_FIELD_NUMBER: _ClassVar[int]
+    operator: str
+    def __init__(self, operator: _Optional[str] = ...) -> None: ...
+
 class Params(_message.Message):
-    __slots__ = ("conv_params", "pool_params", "concat_params", "split_params", "padding_params", "act_params")
+    __slots__ = ("conv_params", "pool_params", "concat_params", "split_params", "padding_params", "custom_params", "act_params")
     CONV_PARAMS_FIELD_NUMBER: _ClassVar[int]
     POOL_PARAMS_FIELD_NUMBER: _ClassVar[int]
     CONCAT_PARAMS_FIELD_NUMBER: _ClassVar[int]
     SPLIT_PARAMS_FIELD_NUMBER: _ClassVar[int]
     PADDING_PARAMS_FIELD_NUMBER: _ClassVar[int]
+    CUSTOM_PARAMS_FIELD_NUMBER: _ClassVar[int]
     ACT_PARAMS_FIELD_NUMBER: _ClassVar[int]
     conv_params: ConvParams
     pool_params: PoolParams
     concat_params: ConcatParams
     split_params: SplitParams
     padding_params: PaddingParams
+    custom_params: CustomParams
     act_params: ActivationParams
-    def __init__(self, conv_params: _Optional[_Union[ConvParams, _Mapping]] = ..., pool_params: _Optional[_Union[PoolParams, _Mapping]] = ..., concat_params: _Optional[_Union[ConcatParams, _Mapping]] = ..., split_params: _Optional[_Union[SplitParams, _Mapping]] = ..., padding_params: _Optional[_Union[PaddingParams, _Mapping]] = ..., act_params: _Optional[_Union[ActivationParams, _Mapping]] = ...) -> None: ...
+    def __init__(self, conv_params: _Optional[_Union[ConvParams, _Mapping]] = ..., pool_params: _Optional[_Union[PoolParams, _Mapping]] = ..., concat_params: _Optional[_Union[ConcatParams, _Mapping]] = ..., split_params: _Optional[_Union[SplitParams, _Mapping]] = ..., padding_params: _Optional[_Union[PaddingParams, _Mapping]] = ..., custom_params: _Optional[_Union[CustomParams, _Mapping]] = ..., act_params: _Optional[_Union[ActivationParams, _Mapping]] = ...) -> None: ...
 
 class NodeProto(_message.Message):
     __slots__ = ("name", "op", "parents", "src_tensors_indices", "input_tensors", "output_tensors", "params")

@@ -67,6 +67,7 @@ class OpType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     Switch: _ClassVar[OpType]
     Merge: _ClassVar[OpType]
     Padding: _ClassVar[OpType]
+    Custom: _ClassVar[OpType]
 
 class PaddingType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -132,6 +133,7 @@ GreaterEqual: OpType
 Switch: OpType
 Merge: OpType
 Padding: OpType
+Custom: OpType
 UnknownPadding: PaddingType
 SamePadding: PaddingType
 ValidPadding: PaddingType

@@ -4,6 +4,7 @@ from math import copysign, isfinite
 
 import numpy as np
 
+from smv.table import TABLE_BYTES
 from smvc.functions import true_function
 from smvc.ir import ops
 from smvc.ir.graph import Tensor
@@ -54,6 +55,18 @@ def _leaky_relu(op: ops.LeakyRelu, _: Asked, x: Tensor) -> Result:
 def _function(op: ops.Function, _: Asked, x: Tensor) -> Result:
     true_function(op)
     return Result(x.shape, _kin(x, FLOATS))
+
+
+def _tabulated(op: ops.Tabulated, _: Asked, x: Tensor) -> Result:
+    require(len(op.table) == TABLE_BYTES, f"its table has {len(op.table)} bytes, not {TABLE_BYTES}")
+    return Result(x.shape, _kin(x, FLOATS))
+
+
+def _unit(op: ops.UnaryUnit | ops.BinaryUnit, _: Asked, x: Tensor, *others: Tensor) -> Result:
+    count = 1 + len(others)
+    require(count == op.slot.inputs == 1 + isinstance(op, ops.Binary), f"{op.slot.name} cannot take {count} inputs")
+    operand(x, FLOATS)
+    return _pair(x, others[0] if others else x, (x.dtype,))
 
 
 def _table(op: ops.Table, _: Asked, x: Tensor, entries: Tensor) -> Result:
@@ -151,6 +164,9 @@ RULES: Rules = {
     ops.Clamp: _clamp,
     ops.LeakyRelu: _leaky_relu,
     ops.Function: _function,
+    ops.Tabulated: _tabulated,
+    ops.UnaryUnit: _unit,
+    ops.BinaryUnit: _unit,
     ops.Table: _table,
     ops.Abs: _abs,
     ops.Floor: _whole,
