@@ -44,6 +44,25 @@ def test_int48_sums_reach_their_rescale_without_being_stored(path):
     assert nodes == [ops.Conv, ops.Conv, ops.Add, ops.ShiftRight, ops.WideRescale]
 
 
+def test_a_clamp_moves_in_front_of_a_reshape(path):
+    model, x = Model(), values(np.int8, 1, 1, 1, 12)
+    flat = model.add("RESHAPE", [Input(x), Sizes((1, 12))], (1, 12), np.int8)
+    model.add("CLAMP", [flat], (1, 12), np.int8, min_val=b"\0", max_val=b"\x09")
+    Case(model, np.clip(x, 0, 9).reshape(1, 12)).check(run(model, path).outputs)
+    assert kinds(model, path) == [ops.Clamp, ops.Reshape]
+
+
+@pytest.mark.parametrize(("rows", "pad", "sliced"), [(6, 0, False), (7, 0, True), (6, 2, True)])
+def test_a_slice_is_dropped_if_no_window_would_reach_what_it_cuts_off(rows, pad, sliced, path):
+    model, x = Model(), values(np.int8, 1, rows, 3, 20)
+    window = {"kernel": (3, 1), "stride": (2, 1), "pad": (0, pad, 0, 0)}
+    expected = np.max([seen for _, seen in reference.taps(x[:, :5], **window, fill=-128)], axis=0)
+    cropped = model.add("SLICE", [Input(x), Sizes((0, 0, 0, 0)), Sizes((1, 5, 3, 20))], (1, 5, 3, 20), np.int8)
+    model.add("MAX_POOL2D", [cropped], expected.shape, np.int8, **window)
+    Case(model, expected).check(run(model, path).outputs)
+    assert (ops.Slice in kinds(model, path)) == sliced
+
+
 def test_constants_are_folded_unless_they_make_an_output(path):
     model, x, stored = Model(), values(np.int32, 2, 3) >> 1, values(np.int32, 6) >> 1
     reshaped = model.add("RESHAPE", [stored, Sizes((2, 3))], (2, 3), np.int32)

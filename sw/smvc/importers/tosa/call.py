@@ -20,6 +20,8 @@ class TosaComposer(Composer):
         super().__init__(name)
         self.words: dict[Tensor, tuple[Tensor, Tensor]] = {}  # of int48 tensors: the low and the high int32
         self.byte_functions: dict[Tensor, tuple[Tensor, Tensor]] = {}  # of rescales: the int8 source, and all results
+        self.reshaped: dict[Tensor, Tensor] = {}  # of reshapes: the input
+        self.cropped: dict[Tensor, Tensor] = {}  # of slices that start at the origin: the input
 
 
 @dataclass(frozen=True)

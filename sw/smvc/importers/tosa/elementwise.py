@@ -47,7 +47,10 @@ def clamp(c: TosaComposer, call: Call) -> Tensor:
     call.require(not isnan(low) and not isnan(high), "min_val and max_val must not be NaN")
     call.require(low <= high, f"max_val {high} must not be less than min_val {low}")
     low, high = sorted((low, high), key=lambda limit: (limit, copysign(1, limit)))  # the IR has -0 below +0
-    return c.step(ops.Clamp(low, high), compose.replace_nan(c, x, low) if call.ignores_nan() else x)
+    source = c.reshaped.get(x, x)  # before the reshape that ends a fully connected layer, the clamp fuses with it
+    if call.ignores_nan():
+        source = compose.replace_nan(c, source, low)
+    return c.reshape(c.step(ops.Clamp(low, high), source), *x.shape)
 
 
 def cast(c: TosaComposer, call: Call) -> Tensor:

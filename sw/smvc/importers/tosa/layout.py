@@ -31,7 +31,9 @@ def reshape(c: TosaComposer, call: Call) -> Tensor:
         prod(call.shape) == x.size, f"the output must have the input's {x.size} elements, not {prod(call.shape)}"
     )
     call.require_shape(call.constant(1, "shape", len(call.shape)).tolist())
-    return c.reshape(x, *call.shape or [1])
+    y = c.reshape(x, *call.shape or [1])
+    c.reshaped[y] = c.reshaped.get(x, x)
+    return y
 
 
 def reverse(c: TosaComposer, call: Call) -> Tensor:
@@ -49,7 +51,10 @@ def slice_(c: TosaComposer, call: Call) -> Tensor:
     inside = all(indices.stop <= limit for indices, limit in zip(box, x.shape, strict=True))
     call.require(inside, f"size {size} at start {start} must lie inside the input's {list(x.shape)}")
     call.require_shape(size)
-    return c.cut(x, dict(enumerate(box)))
+    y = c.cut(x, dict(enumerate(box)))
+    if not any(start):
+        c.cropped[y] = x
+    return y
 
 
 def tile(c: TosaComposer, call: Call) -> Tensor:

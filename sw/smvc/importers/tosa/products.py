@@ -20,7 +20,9 @@ def conv2d(c: TosaComposer, call: Call) -> Tensor:
     x, weights = call.operands[:2]
     multiply, bias = _prepare(c, call, weights.shape[3], weights.shape[0])
     stride, dilation, pad = _geometry(call, weights.shape[1:3], bias.size)
-    return multiply(ops.Conv(stride=stride, dilation=dilation, padding=pad), x, weights, bias)
+    return multiply(
+        ops.Conv(stride=stride, dilation=dilation, padding=pad), uncropped(c, x, stride, pad), weights, bias
+    )
 
 
 def depthwise_conv2d(c: TosaComposer, call: Call) -> Tensor:
@@ -30,7 +32,8 @@ def depthwise_conv2d(c: TosaComposer, call: Call) -> Tensor:
     multiply, bias = _prepare(c, call, channels, channels * multiplier)
     stride, dilation, pad = _geometry(call, kernel, bias.size)
     op = ops.Depthwise(stride=stride, dilation=dilation, padding=pad)
-    return multiply(op, compose.repeat_channels(c, x, multiplier), c.reshape(weights, *kernel, -1), bias)
+    x = compose.repeat_channels(c, uncropped(c, x, stride, pad), multiplier)
+    return multiply(op, x, c.reshape(weights, *kernel, -1), bias)
 
 
 def conv3d(c: TosaComposer, call: Call) -> Tensor:
@@ -86,6 +89,13 @@ def slide(call: Call, spans: Sequence[int], stride: Sequence[int], pad: Sequence
         call.require(travel % step == 0, f"the stride {step} must divide the {travel} places that the window moves")
         sizes.append(travel // step + 1)
     call.require_shape([batch, *sizes, channels])
+
+
+def uncropped(c: TosaComposer, x: Tensor, stride: ops.Pair, pad: ops.Padding) -> Tensor:
+    """Converters slice off the rows and columns that no window reaches, as TOSA demands. The IR needs no such copy."""
+    whole = c.cropped.get(x, x)
+    spare = (0, *(0 if after else step - 1 for step, after in zip(stride, pad[1::2], strict=True)), 0)
+    return whole if (np.subtract(whole.shape, x.shape) <= spare).all() else x
 
 
 def _geometry(call: Call, kernel: Sequence[int], filters: int) -> tuple[Any, Any, Any]:

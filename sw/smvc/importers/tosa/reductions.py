@@ -4,18 +4,20 @@ import numpy as np
 
 from smvc.importers import compose
 from smvc.importers.tosa.call import Call, TosaComposer
-from smvc.importers.tosa.products import slide
+from smvc.importers.tosa.products import slide, uncropped
 from smvc.ir import ops
 from smvc.ir.graph import Tensor
 
 
 def max_pool2d(c: TosaComposer, call: Call) -> Tensor:
-    op, x = ops.MaxPool(*_window(call)), call.operands[0]
+    op = ops.MaxPool(*_window(call))
+    x = uncropped(c, call.operands[0], op.stride, op.padding)
     return compose.extreme_of_numbers(c, x, op, op) if call.ignores_nan() else c.step(op, x)
 
 
 def avg_pool2d(c: TosaComposer, call: Call) -> Tensor:
-    x, (kernel, stride, pad) = call.operands[0], _window(call)
+    kernel, stride, pad = _window(call)
+    x = uncropped(c, call.operands[0], stride, pad)
     call.choice(
         "acc_type", *{"fp16": ("fp16", "fp32"), "fp32": ("fp32",)}.get(call.operator.inputs[0].type, ("int32",))
     )
