@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -86,7 +87,23 @@ def load_custom(custom: Custom) -> CustomOperators:
         raise InputError(str(error)) from None
 
 
+class _LoadsItself(BaseException):
+    """No `Exception`, so that it passes through the user's code as it is."""
+
+
+_loading: ContextVar[tuple[Path, ...]] = ContextVar("loading", default=())
+
+
 def _definitions(file: Path) -> list[CustomFunction | CustomUnit]:
-    if found := [value for value in run_file(file) if isinstance(value, CustomFunction | CustomUnit)]:
+    if file.resolve() in _loading.get():
+        raise _LoadsItself
+    token = _loading.set((*_loading.get(), file.resolve()))
+    try:
+        values = run_file(file)
+    except _LoadsItself:
+        raise InputError(f'{file} loads itself; put its run under `if __name__ == "__main__":`') from None
+    finally:
+        _loading.reset(token)
+    if found := [value for value in values if isinstance(value, CustomFunction | CustomUnit)]:
         return found
     raise InputError(f"{file} has no CustomFunction or CustomUnit among its top-level names")
