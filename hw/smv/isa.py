@@ -6,8 +6,9 @@ Addresses, steps and lengths are in bytes. A count of 0 acts as 1. No layout dep
 from typing import Any
 
 from amaranth.hdl import signed
-from amaranth.lib import data, enum
+from amaranth.lib import data
 
+from smv.codes import Code
 from smv.config import SCRATCHPAD_ADDRESS_BITS
 
 ADDRESS = SCRATCHPAD_ADDRESS_BITS
@@ -29,7 +30,7 @@ class Record(data.StructLayout):
         self.meanings = {name: meaning for name, (_, meaning) in members.items()}
 
 
-class Opcode(enum.IntEnum, shape=4):
+class Opcode(Code, shape=4):
     END = 1
     LOAD = 2
     STORE = 3
@@ -37,7 +38,7 @@ class Opcode(enum.IntEnum, shape=4):
     BRANCH = 5
 
 
-class Type(enum.IntEnum, shape=3):
+class Type(Code, shape=3):
     """The low two bits are log2 of the size, and the third marks floats."""
 
     INT8 = 0
@@ -47,19 +48,19 @@ class Type(enum.IntEnum, shape=3):
     FLOAT32 = 6
 
 
-class Mode(enum.IntEnum, shape=2):
+class Mode(Code, shape=2):
     DENSE = 0  # every PE multiplies the same window by the weights of its output channel
     DEPTHWISE = 1  # each PE takes its own channel of the window
     BYPASS = 2  # one element per PE goes straight to the vector unit
 
 
-class Source(enum.IntEnum, shape=2):
+class Source(Code, shape=2):
     IMMEDIATE = 0
     CHANNEL = 1
     OPERAND = 2
 
 
-class Operation(enum.IntEnum, shape=5):
+class Operation(Code, shape=5):
     OFF = 0
     FUNCTION = 1  # of a float, from the table
     BYTE = 2  # the table's low word for an int8
@@ -93,7 +94,7 @@ class Operation(enum.IntEnum, shape=5):
     CUSTOM7 = 31
 
 
-class Pool(enum.IntEnum, shape=2):
+class Pool(Code, shape=2):
     MAXIMUM = 0
     MINIMUM = 1
     SUM = 2  # integers

@@ -2,7 +2,9 @@
 
 from enum import IntEnum
 
-from amaranth.lib import data, enum
+from amaranth.lib import data
+
+from smv.codes import Code
 
 REGISTER_ADDRESS_BITS = 8
 BASE_ALIGNMENT = 4096
@@ -39,7 +41,7 @@ class Register(IntEnum):
 START, ACKNOWLEDGE = 1, 2  # bits of CONTROL
 
 
-class Unit(enum.IntEnum, shape=2):
+class Unit(Code, shape=2):
     LOAD = 0
     COMPUTE = 1
     STORE = 2
@@ -49,7 +51,7 @@ class Unit(enum.IntEnum, shape=2):
 WORKERS = (Unit.LOAD, Unit.COMPUTE, Unit.STORE)
 
 
-class Fault(enum.IntEnum, shape=2):
+class Fault(Code, shape=2):
     NONE = 0
     BAD_COMMAND = 1
     BAD_ADDRESS = 2

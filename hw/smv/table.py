@@ -23,7 +23,9 @@ pairs of int16: the results at the start and at the end of that stretch.
 """
 
 from amaranth.hdl import signed
-from amaranth.lib import data, enum
+from amaranth.lib import data
+
+from smv.codes import Code
 
 SEGMENTS = 256
 POSITION_BITS = 16  # of t
@@ -33,7 +35,7 @@ LOWEST_BINADE = -24
 DIRECTORY_ROWS = 42
 
 
-class Kind(enum.IntEnum, shape=2):
+class Kind(Code, shape=2):
     FINITE = 0
     INFINITE = 1
     NAN = 2

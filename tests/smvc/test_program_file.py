@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from smv.config import PRESETS
-from smv.registers import Unit
 from smvc.errors import InputError
 from smvc.ir import ops
 from smvc.ir.builder import Builder
@@ -35,7 +34,7 @@ def program():
         inputs={"x": 64},
         outputs={"y": 128},
         trace=192,
-        layers=(LayerInfo("conv", ("conv", "add", "clamp"), "clamp", 576, (Unit.LOAD, Unit.STORE)),),
+        layers=(LayerInfo("conv", ("conv", "add", "clamp"), "clamp", 576, (0, 64)),),
     )
 
 

@@ -116,11 +116,13 @@ class RandomGraph:
 
     def unary(self, x):
         floating, apply = x.dtype.kind == "f", self.builder.apply
-        match self.pick("clamp", "clamp", "scale", "table", "cast", "other"):
+        match self.pick("clamp", "clamp", "scale", "norm", "table", "cast", "other"):
             case "clamp":
                 return apply(ops.Clamp(self.pick(0, -2), self.pick(6, np.inf if floating else 100)), x)
             case "scale" if floating:
                 return apply(ops.Scale(), x, *(self.given(x.shape[-1:], np.float32, 1) for _ in range(2)))
+            case "norm" if floating:
+                return apply(ops.BatchNorm(), x, *(self.given(x.shape[-1:], x.dtype, 0) for _ in range(4)))
             case "table" if floating:
                 return apply(self.pick(*FUNCTIONS, ops.Function("elu", (0.5, 1.0))), x, dtype=self.like(x))
             case "table":

@@ -88,7 +88,7 @@ class Reader(wiring.Component):
         for _ in range(BANK_LATENCY):
             p.step()
         counts = [-(-(size + config.word_bytes - 1) // config.word_bytes) for size in self._sizes]
-        selected = {}
+        selected: dict[str, Value] = {}
         for n, count in enumerate(counts):
             words = select_words(m, f"run{n}_select", self.port.line, p.origins[n][word_bits:], count)
             selected |= {f"run{n}_word{k}": word for k, word in enumerate(words)}

@@ -60,9 +60,9 @@ class Table(wiring.Component):
 
 
 class Lookup(wiring.Component):
-    """The operations in `LOOKUPS`, one value per cycle: 11 cycles for FUNCTION, 4 for bytes and 6 for SHORT.
+    """The operations in `LOOKUPS`, one value per cycle: 14 cycles for FUNCTION, 5 for bytes and 7 for SHORT.
 
-    The output is not registered.
+    Without float16 each takes 2 cycles less. The output is not registered.
     """
 
     def __init__(self, config: Config) -> None:
@@ -86,14 +86,13 @@ class Lookup(wiring.Component):
         p = Pipeline(m, "lookup", self.i.valid)
         p.step(low_index=Mux(short, x[8:16], x[:8]), high_index=Mux(short, x[8:16], self.y[:8]), low_byte=x[:8])
         if self._config.float16:
-            entry, fraction, nan = self._read_directory(m, function)
+            p.step(**self._read_directory(m, function))
+            entry = p.entry
             position = 23 - table.POSITION_BITS
-            p.let(spread=(fraction << entry.split)[position : 23 + table.MAX_SPLIT])
+            p.let(spread=(p.fraction << entry.split)[position : 23 + table.MAX_SPLIT])
             segment = (entry.first + p.spread[table.POSITION_BITS :])[:8]
             indices = {name: Mux(function, segment, getattr(p, name)) for name in ("low_index", "high_index")}
-            p.step(**indices, t=p.spread[: table.POSITION_BITS], entry=entry, nan=nan)
-        else:
-            p.step()
+            p.step(**indices, t=p.spread[: table.POSITION_BITS])
         m.d.comb += [low.read.eq(p.valid), low.index.eq(p.low_index)]
         m.d.comb += [high.read.eq(p.valid), high.index.eq(p.high_index)]
         p.step()
@@ -108,7 +107,7 @@ class Lookup(wiring.Component):
                 m.d.comb += self.o.value.eq(value)
         return m
 
-    def _read_directory(self, m: Module, function: Value) -> tuple[Any, Value, Value]:
+    def _read_directory(self, m: Module, function: Value) -> dict[str, Any]:
         """A cycle after the input: its entry, its fraction, and whether it is NaN."""
         x = self.i.value
         exponent, lowest, highest = x[23:31], floats.BIAS + table.LOWEST_BINADE, table.DIRECTORY_ROWS - 1
@@ -119,7 +118,7 @@ class Lookup(wiring.Component):
             m.d.comb += [side.read.eq(p.valid), side.index.eq(Cat(self.settings.bank, row))]
         p.step(sign=x[31], fraction=Mux(below | above, 0, x[:23]), nan=floats.is_nan(x))
         entry = wire(m, "entry", Mux(p.sign, self.table.negative.data, self.table.positive.data), table.ENTRY)
-        return entry, p.fraction, p.nan
+        return {"entry": entry, "fraction": p.fraction, "nan": p.nan}
 
     @staticmethod
     def _interpolate(source: Pipeline, short: Value) -> tuple[Value, Value]:

@@ -98,7 +98,8 @@ class Scratchpad(wiring.Component):
 
     def _arbitrate(self, m: Module, side: str, ports: Sequence[Any]) -> tuple[Signal, list[Signal]]:
         """Which banks are in use in the next cycle, and the row of each."""
-        wanted, claims = [], []
+        wanted: list[Value] = []
+        claims: list[tuple[Value, Any]] = []
         for rank, port in enumerate(ports):
             banks = wire(m, f"{side}_banks{rank}", _any_of([run.banks for run in port.access.payload]))
             m.d.comb += port.access.ready.eq(~(banks & _any_of(wanted)).any() if wanted else 1)

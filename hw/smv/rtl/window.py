@@ -117,15 +117,16 @@ class WindowReader(wiring.Component):
             with m.If(start):
                 m.d.sync += offset.eq(command.passes.row_step * row)
 
-        # Every pass of a group visits the same accumulators, and the next group takes the ones that follow.
+        # Every pass of a group visits the same accumulators. If sums outlive a command, each group has its own.
+        next_group = current.ends_group & ~(command.passes.clear & command.passes.drain)
         index, group_index = (storage(range(config.accumulators), name) for name in ("index", "group_index"))
         walking, opens, final = Signal(), storage(1, "opens"), current.final & nest.finishing
         with m.If(start):
             m.d.sync += [walking.eq(1), opens.eq(1), index.eq(0), group_index.eq(0)]
         with m.Elif(fires(places)):
             m.d.sync += [walking.eq(~final), opens.eq(nest.finishing)]
-            m.d.sync += index.eq(Mux(nest.finishing & ~current.ends_group, group_index, index + 1))
-            with m.If(nest.finishing & current.ends_group):
+            m.d.sync += index.eq(Mux(nest.finishing & ~next_group, group_index, index + 1))
+            with m.If(nest.finishing & next_group):
                 m.d.sync += group_index.eq(index + 1)
 
         place = places.payload

@@ -174,7 +174,7 @@ class WindowEmitter:
         size, steps, passes = layer.input.dtype.itemsize, source.arrangement, self._passes[part]
         groups, dense = ceil_div(len(box.channels), config.pes), layer.mode == Mode.DENSE
         skipped = (part[2] if dense else box.channels).start - source.box.channels.start
-        window = {"mode": layer.mode, "type": _type(layer.input), "zero": layer.input_zero}
+        window: Fields = {"mode": layer.mode, "type": _type(layer.input), "zero": layer.input_zero}
         window["address"] = source.address + (skipped * size if dense else skipped // config.pes * steps.group_step)
         for axis, outputs, taps, inside, step, (position, limit, pool, pixels) in (
             (layer.rows, box.rows, part[0], source.box.rows, steps.row_step, ("y", "height", "pool_y", "rows")),
@@ -193,7 +193,7 @@ class WindowEmitter:
             window[pixels] = _loop(len(outputs), axis.step // inside.step * step)
 
         row_step = layer.rows.dilation * steps.row_step
-        fields = {
+        fields: Fields = {
             "window": window,
             "weights": weights,
             "passes": {

@@ -16,7 +16,7 @@ from smvc.tables import function_table
 
 STAGES = ("clamp_in", "first", "clamp_first", "special", "second", "clamp_second", "pool")
 _CLAMPS, _SCALERS = ("clamp_in", "clamp_first", "clamp_second"), ("first", "second")
-_SYMMETRIC = {
+_SYMMETRIC: dict[type[ops.Op], Operation] = {
     ops.Maximum: Operation.MAXIMUM,
     ops.Minimum: Operation.MINIMUM,
     ops.And: Operation.AND,

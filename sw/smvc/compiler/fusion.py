@@ -134,9 +134,9 @@ class _Fuser:
 
     def _begin(self, node: Node, x: Tensor, mode: Mode, **details: Any) -> WindowLayer:
         """A layer that reads `x`; unless `details` say otherwise, pixel by pixel."""
-        defaults = shaping.pixel_axes(x.shape) | {"epilogue": Epilogue()} | self._identity(node)
+        defaults: dict[str, Any] = shaping.pixel_axes(x.shape) | {"epilogue": Epilogue()} | self._identity(node)
         channels = {"input_channels": prod(x.shape[-1:]), "channels": prod(node.output.shape[-1:])}
-        return WindowLayer(mode=mode, input=self.view(x), **(defaults | channels | details))
+        return WindowLayer(mode=mode, input=self.view(x), **{**defaults, **channels, **details})
 
     def _keep(self, layer: WindowLayer) -> None:
         self.layers[layer], self._makers[layer.output] = None, layer

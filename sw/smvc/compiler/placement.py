@@ -31,8 +31,9 @@ class Arrangement:
     image_bytes: Any
 
 
-def interleaved(config: Config, rows: Any, columns: Any, channels: Any, size: int, *, gap: Any = 0) -> Arrangement:
+def interleaved(config: Config, tile: Sequence[Any], size: int, *, gap: Any = 0) -> Arrangement:
     """Each pixel has all its channels together, followed by `gap` bytes."""
+    rows, columns, channels = tile
     pixel = channels * size + gap
     return Arrangement(pixel, columns * pixel, config.pes * size, rows * columns * pixel)
 
@@ -42,9 +43,8 @@ def staging(config: Config, tile: Sequence[Any], size: int) -> Arrangement:
 
     A pass visits one group in every pixel. If those all lay in the same banks, it would lock the DMA engine out.
     """
-    rows, columns, channels = tile
-    stuck = channels * size % (config.line_bytes // 2) == 0
-    return interleaved(config, rows, columns, channels, size, gap=stuck * max(config.word_bytes, config.pes * size))
+    stuck = tile[2] * size % (config.line_bytes // 2) == 0
+    return interleaved(config, tile, size, gap=stuck * max(config.word_bytes, config.pes * size))
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,7 @@ def arrange_input(
     """
     size = layer.input.dtype.itemsize
     if layer.mode == Mode.BYPASS:
-        return interleaved(config, rows, columns, channels, size), pass_choices(config, layer, kernel, 0)[0]
+        return interleaved(config, (rows, columns, channels), size), pass_choices(config, layer, kernel, 0)[0]
     planar = layer.mode == Mode.DEPTHWISE
     pixel = (config.pes if planar else channels) * size
     choices = pass_choices(config, layer, kernel, pixel)

@@ -107,7 +107,7 @@ def _propose(config: Config, maker: Layer, readers: Sequence[Layer], taken: Sequ
         # A dense layer cannot read planes, so it has the first say.
         best = max(sliding, key=lambda layer: (layer.mode == Mode.DENSE, layer.rows.kernel))
         arrangement, _ = arrange_input(config, best, whole_kernel(best), *shape[1:])
-        if arrangement == interleaved(config, *shape[1:], tensor.dtype.itemsize):
+        if arrangement == interleaved(config, shape[1:], tensor.dtype.itemsize):
             arrangement = None
         else:
             size = shape[0] * int(arrangement.image_bytes)
@@ -126,7 +126,7 @@ def _as_tiled(config: Config, layer: WindowLayer, residents: dict[Tensor, Reside
     if layer.is_pointwise and layer.broadcasts_alike(3) and not any(held.arrangement for held in found.values()):
         layer = layer.as_column()
     arrangements = {
-        role: found[role].arrangement or interleaved(config, *shape[1:], view.dtype.itemsize)
+        role: found[role].arrangement or interleaved(config, shape[1:], view.dtype.itemsize)
         for role, (view, shape) in roles(layer).items()
         if role in found
     }

@@ -30,7 +30,7 @@ def schedule(config: Config, commands: Sequence[Command]) -> Iterator[tuple[Comm
         timeline = _Timeline(config, [commands[index] for index in stretch], within)
         order += stretch if len(stretch) == 1 else [stretch[index] for index in timeline.run()]
     marked = set({(commands[index].layer, commands[index].opcode): index for index in order}.values())
-    issued, numbers, previous = Counter[Opcode](), {}, None
+    issued, numbers, previous = Counter[Opcode](), dict[int, int](), None
     for index in order:
         command, after = commands[index], dict.fromkeys(UNITS, isa.NO_WAIT)
         for need in needs[index]:
@@ -98,7 +98,7 @@ class _Timeline:
     def _issue(self, index: int) -> None:
         command, start = self._commands[index], self._start(index)
         if command.opcode == Opcode.LOAD:
-            heappop(self._due or self._blocked)
+            heappop(self._due) if self._due else heappop(self._blocked)
             self._open_loads.remove(index)
         else:
             self._queues[command.opcode].popleft()

@@ -106,7 +106,7 @@ def _classes(base: type) -> dict[str, Any]:
     return {kind.__name__: kind for kind in _family(base)}
 
 
-def _family(base: type) -> Iterator[type]:
+def _family(base: type[object]) -> Iterator[type]:
     yield base
     for child in base.__subclasses__():
         yield from _family(child)

@@ -25,5 +25,6 @@ def test_rtl_has_the_golden_bits(name, seed):
 def test_the_graphs_that_run_on_both_presets_use_every_operator():
     defined = {op for op in vars(ops).values() if isinstance(op, type) and issubclass(op, ops.Op)}
     abstract = {ops.Op, ops.Product, ops.Convolution, ops.Window, ops.Binary, ops.Composite, ops.Layout}
+    users_own = {ops.Tabulated, ops.UnaryUnit, ops.BinaryUnit}
     used = {type(node.op) for seed in SEEDS for node in random_graph(seed).nodes}
-    assert defined - abstract - used == set()
+    assert defined - abstract - users_own - used == set()
