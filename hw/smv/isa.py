@@ -3,6 +3,7 @@
 Addresses, steps and lengths are in bytes. A count of 0 acts as 1. No layout depends on the configuration.
 """
 
+from functools import cache
 from typing import Any
 
 from amaranth.hdl import signed
@@ -124,7 +125,7 @@ def _walk(address_bits: int, where: str) -> Record:
 
 
 TRANSFER = Record(
-    header=(HEADER, ""),
+    header=(HEADER, "as in every command"),
     indexed=(1, "each run in memory is displaced by the next 32-bit word from `indices` on"),
     indices=(ADDRESS, "in the scratchpad"),
     memory=(_walk(32, "the program's memory"), "one side of the copy"),
@@ -180,15 +181,15 @@ WEIGHTS = Record(
 )
 
 CLAMP = Record(
-    enable=(1, ""),
+    enable=(1, "limit x; NaN passes"),
     low=(32, "a float32 or int32"),
-    high=(32, "a float32 or int32"),
+    high=(32, "likewise"),
 )
 
 SCALER = Record(
     enable=(1, "floats: x * factor + addend; integers: (x * factor >> shift, rounded) + addend"),
     factor_from=(Source, "CHANNEL is for the first scaler alone"),
-    addend_from=(Source, ""),
+    addend_from=(Source, "likewise"),
     factor=(32, "a float32 or int32"),
     addend=(32, "a float32 or int32"),
     shift=(6, "integers"),
@@ -221,30 +222,29 @@ VECTOR = Record(
 )
 
 
-def _image(role: str) -> Record:
-    return Record(
-        type=(Type, f"of the {role}"),
-        address=(ADDRESS, "of the first pixel's first group"),
-        column_step=(ADDRESS, ""),
-        row_step=(ADDRESS, ""),
-        group_step=(ADDRESS, ""),
-    )
+IMAGE = Record(
+    type=(Type, "of the elements"),
+    address=(ADDRESS, "of the first pixel's first group"),
+    column_step=(ADDRESS, "from one pixel to the next"),
+    row_step=(ADDRESS, "from one row to the next"),
+    group_step=(ADDRESS, "from one group of channels to the next"),
+)
 
 
 COMPUTE = Record(
-    header=(HEADER, ""),
+    header=(HEADER, "as in every command"),
     chained=(1, "the window reads what the previous compute command writes; only the weights may load sooner"),
     window=(WINDOW, "the pixels that every pass visits"),
     passes=(PASSES, "each holds one set of weights in the array"),
-    weights=(WEIGHTS, ""),
+    weights=(WEIGHTS, "what each pass holds"),
     vector=(VECTOR, "what happens to results as they drain"),
-    operand=(_image("operand"), "a second input, read by at most one stage, and never with a pool"),
+    operand=(IMAGE, "a second input, read by at most one stage, and never with a pool"),
     spread=(1, "every lane gets the same element of the operand"),
-    result=(_image("result"), ""),
+    result=(IMAGE, "one pixel for each turn of the window's column and row loops"),
 )
 
 LAYOUTS = {
-    Opcode.END: Record(header=(HEADER, "")),
+    Opcode.END: Record(header=(HEADER, "as in every command")),
     Opcode.LOAD: TRANSFER,
     Opcode.STORE: TRANSFER,
     Opcode.COMPUTE: COMPUTE,
@@ -252,6 +252,7 @@ LAYOUTS = {
 }
 
 
+@cache
 def command_beats(opcode: Opcode, bus_bytes: int) -> int:
     """Each command is padded with zeros to whole bus beats."""
     return -(-LAYOUTS[opcode].size // (8 * bus_bytes))

@@ -57,7 +57,8 @@ def plan_layers(
         if not isinstance(layer, WindowLayer):
             return Plan(layer, OnChip(), None, free)
         layer, on_chip = _as_tiled(config, layer, residents)
-        return Plan(layer, on_chip, choose_tiling(config, layer, on_chip, len(free[0])), free)
+        sharers = len(users[layer.weights.owner]) if layer.weights else 1
+        return Plan(layer, on_chip, choose_tiling(config, layer, on_chip, len(free[0]), sharers), free)
 
     def cycles(candidate: Plan) -> float:
         if not isinstance(candidate.layer, WindowLayer):

@@ -77,15 +77,18 @@ def input_tile(
     return *arrange_input(config, layer, part, *shape), shape
 
 
-def choose_tiling(config: Config, layer: WindowLayer, on_chip: OnChip, room: int) -> Tiling | None:
-    """The fastest tiling, by estimate, that needs at most `room` bytes besides the tensors on chip."""
+def choose_tiling(config: Config, layer: WindowLayer, on_chip: OnChip, room: int, sharers: int) -> Tiling | None:
+    """The fastest tiling, by estimate, that needs at most `room` bytes besides the tensors on chip.
+
+    `sharers` counts the layers with these weights, which may well load them just once if they are small.
+    """
     for parts in _kernel_parts(config, layer):
         splits = [(False,) if part == whole_kernel(layer) or on_chip.input else (False, True) for part in parts]
         tilings = [
             tiling
             for part, choices in zip(parts, splits, strict=True)
             for split in choices
-            if (tiling := _best_for_part(config, layer, on_chip, room, part, split))
+            if (tiling := _best_for_part(config, layer, on_chip, room, sharers, part, split))
         ]
         if tilings:
             return min(tilings, key=lambda tiling: tiling.cycles)
@@ -117,7 +120,7 @@ def _even_sizes(size: int, most: int) -> list[int]:
 
 
 def _best_for_part(
-    config: Config, layer: WindowLayer, on_chip: OnChip, room: int, part: Kernel, split: bool
+    config: Config, layer: WindowLayer, on_chip: OnChip, room: int, sharers: int, part: Kernel, split: bool
 ) -> Tiling | None:
     """Costs every combination of the other choices at once, as arrays."""
     images, height, width, depth = layer.output_shape
@@ -175,6 +178,7 @@ def _best_for_part(
     kept = need + kept_blocks * slot <= room
     loads = blocks * np.where(kept, 1, pixel_tiles) * (block > 0)
     one = block / config.bus_bytes + timing.fetch_cycles(config, Opcode.LOAD)
+    one = one / np.where(blocks * slot <= room // 4, sharers, 1)
     ring = np.maximum((room - need) // np.maximum(slot, 1), 1)
     need += slot * np.minimum(other_slots, blocks)
     busy += loads * one

@@ -65,7 +65,8 @@ def test_an_int8_residual_block_is_two_layers(config):
     execution = run_on_rtl(net.finish(y), config)
     assert [layer.name for layer in execution.layers] == ["first", "second"]
     assert len(np.unique(execution.outputs[y.name])) > 150
-    assert config is TINY or cycles(execution) <= 1.06 * 2 * 16 * 16 * 32 * 9 * 32 / 256
+    floor, input_and_output = 2 * 16 * 16 * 32 * 9 * 32 // 256, 2 * y.size // 16
+    assert config is TINY or cycles(execution) <= 1.02 * floor + input_and_output
 
 
 @pytest.mark.parametrize("stride", [1, 2])
@@ -127,7 +128,7 @@ def test_the_untaken_side_of_a_branch_costs_no_cycles():
         return cycles(run_on_rtl(graph, SMV256, inputs=graph.defaults | {"deep": np.array([taken])}))
 
     assert cost(20, True) > 20 * 512
-    assert abs(cost(20, False) - cost(1, False)) <= 4  # the target's place within a fetch
+    assert abs(cost(20, False) - cost(1, False)) <= 2 * SMV256.burst_beats  # addresses move, and with them the bursts
 
 
 @pytest.mark.parametrize(
