@@ -78,7 +78,7 @@ def test_shapes_and_types_are_inferred(op, operands, wanted):
         (ops.Reshape(), [((2,), np.float64)], {"shape": [2]}, "x0 is float64"),
         (ops.MatMul(), [half(1, 2), half(3, 4)], {}, "2 channels, but the weights x1 have 4"),
         (ops.MatMul(), [half(1, 2), int8(3, 2)], {}, "must be float16"),
-        (ops.MatMul(), [half(1, 2), half(3, 2), half(3)], {}, "x2 must be a constant"),
+        (ops.MatMul(), [half(1, 2), half(3, 2), half(2)], {}, "x2 is float16[2], but must be float16[3]"),
         (ops.MatMul(), [half(1, 2), half(1, 2), ONE], {}, "must be float16[1]"),
         (ops.MatMul(), [half(1, 2), half(3, 2)], {"dtype": np.int32}, "can be float16 or float32, not int32"),
         (ops.MatMul(), [half(1, 2), half(3, 2)], {"shape": (3, 1)}, "shape [1, 3], not [3, 1]"),

@@ -45,7 +45,7 @@ def apply(node: Node, *arrays: np.ndarray) -> np.ndarray:
     """The output of a live `node`, in row-major order, given an array for each of its live inputs (constants too)."""
     if isinstance(node.op, ops.Composite):
         return _run(expand(node), dict(zip(node.inputs, arrays, strict=True)), [node.output], apply)[node.output]
-    return np.ascontiguousarray(OPERATORS[type(node.op)](node.op, node.output, *arrays))
+    return np.asarray(OPERATORS[type(node.op)](node.op, node.output, *arrays), order="C")
 
 
 @np.errstate(all="ignore")

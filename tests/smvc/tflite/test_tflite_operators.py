@@ -24,6 +24,7 @@ def operators(sketch, folder):
 def test_each_model_gives_what_plain_loops_give(name, tmp_path):
     for seed in range(3):
         check(MODELS[name](seed), tmp_path, simulator="golden")
+    check(MODELS[name](), tmp_path, simulator="verilator", config="tiny")
 
 
 @pytest.mark.parametrize("suffix", ["int8", "float32"])

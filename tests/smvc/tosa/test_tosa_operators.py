@@ -16,18 +16,19 @@ def path(tmp_path):
     return tmp_path / "model.tosa"
 
 
-def run(model, path):
-    return smvc.run(model.save(path), inputs=model.inputs, simulator="golden")
+def run(model, path, simulator="golden"):
+    return smvc.run(model.save(path), inputs=model.inputs, simulator=simulator, config="tiny")
 
 
 def kinds(model, path):
     return [type(node.op) for node in import_tosa(model.save(path)).nodes]
 
 
+@pytest.mark.parametrize("simulator", ["golden", "verilator"])
 @pytest.mark.parametrize("name", CASES)
 @np.errstate(all="ignore")
-def test_an_operator_gives_what_numpy_gives(name, path):
-    CASES[name].check(run(CASES[name].model, path).outputs)
+def test_an_operator_gives_what_numpy_gives(name, simulator, path):
+    CASES[name].check(run(CASES[name].model, path, simulator).outputs)
 
 
 def test_the_cases_cover_every_supported_operator():

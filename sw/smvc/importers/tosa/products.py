@@ -126,9 +126,6 @@ def _multiplier(c: TosaComposer, input_zero: int, weight_zero: int, dtype: np.dt
                 weights = c.step(ops.Sub(), weights, c.scalar(weight_zero, weights), dtype=np.int16)
             return wide.product(c, op, x, weights, bias)
         op = replace(op, input_zero=input_zero, weight_zero=weight_zero)
-        if bias is None or bias.value is not None:
-            return c.step(op, x, weights, *([bias] if bias else []), dtype=dtype)
-        sums = c.step(op, x, weights, dtype=np.float32 if dtype.kind == "f" else dtype)
-        return c.step(ops.Add(), c.reshape(bias, 1, 1, 1, -1), sums, dtype=dtype)
+        return c.step(op, x, weights, *filter(None, [bias]), dtype=dtype)
 
     return multiply

@@ -44,9 +44,6 @@ def product(c: TosaComposer, op: ops.Product, x: Tensor, weights: Tensor, bias: 
     def sums(*offset: Tensor, upper: bool) -> Tensor:
         return c.step(replace(op, upper=upper), x, weights, *offset)
 
-    def plus(total: Tensor, by_channel: Tensor) -> Tensor:
-        return c.step(ops.Add(), total, c.reshape(by_channel, 1, 1, 1, -1))
-
     if bias is None:
         low, upper = sums(upper=False), sums(upper=True)
     else:
@@ -54,10 +51,6 @@ def product(c: TosaComposer, op: ops.Product, x: Tensor, weights: Tensor, bias: 
         below = low_bits(c, bias_low, _UPPER_BIT)
         top_byte = shift_down(c, bias_low, _UPPER_BIT, logical=True)
         above = c.step(ops.Or(), shift_up(c, bias_high, 32 - _UPPER_BIT), top_byte)
-        if bias.value is not None:
-            low, upper = sums(bias_low, upper=False), plus(sums(below, upper=True), above)
-        else:
-            bare = sums(upper=False)
-            carry = shift_down(c, plus(low_bits(c, bare, _UPPER_BIT), below), _UPPER_BIT)
-            low, upper = plus(bare, bias_low), c.step(ops.Add(), plus(sums(upper=True), above), carry)
+        low = sums(bias_low, upper=False)
+        upper = c.step(ops.Add(), sums(below, upper=True), c.reshape(above, 1, 1, 1, -1))
     return join(c, low, shift_down(c, upper, 32 - _UPPER_BIT))

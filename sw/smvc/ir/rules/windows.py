@@ -6,7 +6,7 @@ import numpy as np
 
 from smvc.ir import ops
 from smvc.ir.graph import Tensor
-from smvc.ir.rules.checks import Asked, Result, Rules, at_least, constant, operand, require, zero_point
+from smvc.ir.rules.checks import Asked, Result, Rules, at_least, operand, require, zero_point
 from smvc.ir.text import format_type
 from smvc.ir.types import BOOL, FLOAT16, FLOAT32, FLOATS, INT32, LANE_TYPES, NUMBERS, Shape
 
@@ -52,7 +52,8 @@ def _product(op: ops.Product, _: Asked, x: Tensor, weights: Tensor, bias: Tensor
     dtypes = _sum_types(x, weights.size // channels)
     require(not op.upper or x.dtype.kind == "i", "only a sum of integers has an upper part")
     if bias is not None:
-        constant(bias, dtypes[0], channels)
+        fits = (bias.shape, bias.dtype) == ((channels,), dtypes[0])
+        require(fits, f"{bias.name} is {format_type(bias)}, but must be {dtypes[0]}[{channels}]")
     if isinstance(op, ops.Convolution):
         return Result((*_slide(x, weights.shape[-3:-1], op.stride, op.padding, op.dilation), channels), dtypes)
     return Result((x.shape[0], channels), dtypes)
