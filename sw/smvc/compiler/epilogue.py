@@ -115,6 +115,8 @@ class Epilogue:
 
     def with_node(self, node: Node, side: int, other: View | None) -> "Epilogue":
         """The lane holds the node's input number `side`; `other` is its other input, if it has two that vary."""
+        if self.used == len(STAGES):
+            raise NoRoom
         grown = (
             self._with_binary(node, side, other)
             if other and isinstance(node.op, ops.Binary)

@@ -87,10 +87,12 @@ def split_pool(node: Node, op: ops.Window, config: Config) -> tuple[ops.Window, 
         across = replace(op, window=(1, width), stride=(1, op.stride[1]), padding=(0, 0, *op.padding[2:]))
         return across, shape, replace(op, window=(height, 1), stride=(op.stride[0], 1), padding=(*op.padding[:2], 0, 0))
     axis = int(width > 1)
-    if shape[1 + axis] > 1 or any(op.padding) or op.window[axis] != x.shape[1 + axis]:
+    length = x.shape[1 + axis]
+    if shape[1 + axis] > 1 or op.window[axis] - op.padding[2 * axis] < length:
         return None
     # The whole of a long axis goes in chunks. The last may reach past the end, which counts as padding.
-    chunks = shape[1 + axis] = ceil_div(op.window[axis], most)
-    chunk, rest = ((1, size) if axis else (size, 1) for size in (ceil_div(op.window[axis], chunks), chunks))
+    chunks = shape[1 + axis] = ceil_div(length, most)
+    chunk, rest = ((1, size) if axis else (size, 1) for size in (ceil_div(length, chunks), chunks))
     stride = (op.stride[0], chunk[1]) if axis else (chunk[0], op.stride[1])
-    return replace(op, window=chunk, stride=stride), shape, replace(op, window=rest, stride=(1, 1))
+    bare = replace(op, padding=(0, 0, 0, 0))
+    return replace(bare, window=chunk, stride=stride), shape, replace(bare, window=rest, stride=(1, 1))

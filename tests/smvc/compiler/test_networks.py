@@ -154,6 +154,13 @@ def test_shapes_far_beyond_the_scratchpad_are_tiled(op, shape, kernel):
     run_on_rtl(builder.finish(builder.apply(op, *inputs)), TINY)
 
 
+def test_a_narrow_result_wraps_before_it_is_widened():
+    builder = Builder()
+    x = builder.input("x", (2,), np.int8, default=np.array([-128, -3], np.int8))
+    y = builder.apply(ops.Cast(), builder.apply(ops.Abs(), x), dtype=np.int32)
+    assert run_on_rtl(builder.finish(y), TINY).outputs[y.name].tolist() == [-128, 3]
+
+
 def test_floats_are_refused_on_integer_hardware():
     builder = Builder()
     graph = builder.finish(builder.apply(ops.Abs(), builder.input("x", (3,), np.float16), name="size"))
