@@ -171,6 +171,20 @@ class RandomGraph:
         shape[axis] *= self.size(3)
         return apply(ops.Tile(), x, shape=shape)
 
+    def recurrent(self, x):
+        """Steps that share their constants, work on slices of one tensor, and are joined at the end."""
+        apply, width, results = self.builder.apply, self.pick(8, 16, 5), []
+        x = apply(ops.Reshape(), self.for_array(x), shape=[x.size // x.shape[-1], x.shape[-1]])
+        first, second = (self.given([width, depth], x.dtype, 1, 0.2) for depth in (x.shape[1], width))
+        function = self.pick(*FUNCTIONS) if x.dtype.kind == "f" else ops.Abs()
+        for _ in range(self.size(4)):
+            y = apply(ops.Slice((self.size(x.shape[0]) - 1, 0)), x, shape=[1, x.shape[1]])
+            y = apply(ops.Cast(), apply(function, apply(ops.MatMul(), y, first)), dtype=x.dtype)
+            results.append(apply(ops.Add(), y, results[-1]) if results else y)
+        if self.chance(0.5):
+            results = [apply(ops.MatMul(), y, second) for y in results]
+        return apply(ops.Concat(self.pick(0, 1)), *results, *results[: self.pick(0, 0, 1)])
+
     def indexed(self, x):
         x = self.builder.apply(ops.Reshape(), x, shape=[x.shape[0], prod(x.shape[1:2]), prod(x.shape[2:])])
         chosen = self.rng.integers(-1, x.shape[1] + 1, (x.shape[0], self.size(20))).astype(np.int32)
@@ -202,7 +216,7 @@ class RandomGraph:
         image = self.pick(1, 1, 2), self.size(30), self.size(30), self.size(70)
         x = first = self.given(self.pick(image, image, image, (self.size(40), self.size(1500)), image[1:]), dtype, 0)
         steps = [self.product] * 4 + [self.unary, self.binary] * 4 + [self.pool, self.layout] * 2
-        steps += [self.rescale, self.quantised_sum, self.reduction, self.indexed, self.branch]
+        steps += [self.rescale, self.quantised_sum, self.reduction, self.recurrent, self.indexed, self.branch]
         outputs, wanted = [], self.size(9)
         while len(self.seen) < wanted or x is first:
             self.seen, before = [*self.seen, x], x

@@ -116,6 +116,8 @@ class WindowEmitter:
                     self._compute(Box(tile.image, tile.rows, tile.columns, channels), part, held, *weights)
             if "output" in self._staged:
                 self._move(Opcode.STORE, "output", held["output"], tile.rows)
+        if self._layer.epilogue.table:
+            self._stream.later_tables.popleft()
 
     def _operand_box(self, box: Box) -> Box:
         same_image, *same = self._layer.broadcast

@@ -14,8 +14,9 @@ from smv.isa import Mode, Pool
 from smvc.compiler import shaping
 from smvc.compiler.epilogue import Epilogue, NoRoom, is_byte_function
 from smvc.compiler.guards import Condition, Guard, all_of, any_of, group_by_guard
+from smvc.compiler.homes import find_homes
 from smvc.compiler.layers import CopyLayer, IndexedLayer, Layer, Move, WindowLayer
-from smvc.compiler.moves import contiguous_start, moves, whole_move
+from smvc.compiler.moves import contiguous_view, moves, whole_move
 from smvc.compiler.view import View
 from smvc.errors import InputError
 from smvc.ir import ops
@@ -43,11 +44,17 @@ def fuse(graph: Graph, config: Config) -> tuple[list[Layer], dict[str, View]]:
     return group_by_guard(layers), {name: fuser.view(tensor) for name, tensor in graph.outputs.items()}
 
 
+def _is_home(move: Move, target: Tensor) -> bool:
+    there = move.source.owner is target and move.source.offset == move.target_offset * target.dtype.itemsize
+    return there and move.is_contiguous
+
+
 class _Fuser:
     def __init__(self, graph: Graph, config: Config) -> None:
         self._config = config
         self._uses = Counter([*(tensor for node in graph.nodes for tensor in node.inputs), *graph.outputs.values()])
-        self._views: dict[Tensor, View] = {}
+        self._homes = find_homes(graph, config)
+        self._views = dict(self._homes)
         self._guards: dict[Tensor, Guard] = {}
         self._makers: dict[Tensor, WindowLayer] = {}
         self.layers: dict[Layer, None] = {}  # in the order of their last nodes
@@ -66,13 +73,12 @@ class _Fuser:
 
     def add(self, node: Node) -> None:
         self._guards[node.output] = all_of(self._guards.get(tensor, ()) for tensor in node.inputs)
-        x = self.view(node.inputs[0])
+        sources = [self.view(tensor) for tensor in node.inputs]
         match node.op:
-            case ops.Reshape():
-                self._views[node.output] = x.as_tensor(node.output)
+            case _ if view := contiguous_view(node, sources):
+                self._views[node.output] = view
             case ops.Switch(when):
-                predicate = self.view(node.inputs[1])
-                self._views[node.output] = x
+                self._views[node.output], predicate = sources
                 condition = Condition(predicate.owner, predicate.offset, when)
                 self._guards[node.output] = all_of([self._guards[node.output], (condition,)])
             case ops.Merge():
@@ -80,7 +86,8 @@ class _Fuser:
             case ops.Gather() | ops.Scatter():
                 self._indexed(node)
             case ops.Layout():
-                self._layout(node)
+                if needed := [move for move in moves(node, sources) if not _is_home(move, node.output)]:
+                    self._copy(node, needed)
             case ops.Product():
                 self._product(node, node.op)
             case ops.Window():
@@ -100,13 +107,6 @@ class _Fuser:
 
     def _copy(self, node: Node, parts: Sequence[Move], **changes: Any) -> None:
         self.layers[CopyLayer(moves=tuple(parts), **(self._identity(node) | changes))] = None
-
-    def _layout(self, node: Node) -> None:
-        parts = list(moves(node, [self.view(tensor) for tensor in node.inputs]))
-        if len(parts) == 1 and (start := contiguous_start(parts[0])) is not None:
-            self._views[node.output] = parts[0].source.as_tensor(node.output, start * node.output.dtype.itemsize)
-        else:
-            self._copy(node, parts)
 
     def _merge(self, node: Node) -> None:
         """Each live input is copied to the output, the first one last."""
@@ -139,6 +139,7 @@ class _Fuser:
         return WindowLayer(mode=mode, input=self.view(x), **{**defaults, **channels, **details})
 
     def _keep(self, layer: WindowLayer) -> None:
+        layer = replace(layer, home=self._homes.get(layer.output))
         self.layers[layer], self._makers[layer.output] = None, layer
 
     def _extend(self, layer: WindowLayer, nodes: tuple[Node, ...], grown: WindowLayer) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import combinations
 from typing import NamedTuple, Protocol, TypeVar
 
+from smvc.compiler.view import View
 from smvc.ir.graph import Tensor
 
 
@@ -23,7 +24,7 @@ class Guarded(Protocol):
     @property
     def guard(self) -> Guard: ...
     @property
-    def output(self) -> Tensor: ...
+    def target(self) -> View: ...
     @property
     def reads(self) -> tuple[Tensor, ...]: ...
 
@@ -57,9 +58,9 @@ def group_by_guard(layers: Sequence[_Layer]) -> list[_Layer]:
     queues: dict[Guard, deque[int]] = defaultdict(deque)
     needs = []
     for index, layer in enumerate(layers):
-        tensors = (*layer.reads, layer.output, *(condition.owner for condition in layer.guard))
+        tensors = (*layer.reads, layer.target.owner, *(condition.owner for condition in layer.guard))
         needs.append({writer for tensor in tensors for writer in writers[tensor]})
-        writers[layer.output].append(index)
+        writers[layer.target.owner].append(index)
         queues[layer.guard].append(index)
     done: dict[int, _Layer] = {}
     for index, layer in enumerate(layers):

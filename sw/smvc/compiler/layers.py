@@ -55,6 +55,11 @@ class Layer:
     nodes: tuple[Node, ...]
     output: Tensor
     guard: Guard = ()
+    home: View | None = None  # of an output that lies within another tensor
+
+    @property
+    def target(self) -> View:
+        return self.home or View.of(self.output)
 
     @property
     def macs(self) -> int:
@@ -147,6 +152,11 @@ class Move:
     source_offset: int
     target_offset: int
     axes: tuple[tuple[int, int, int], ...]
+
+    @property
+    def is_contiguous(self) -> bool:
+        """Given that one side is a whole tensor: whether the other is consecutive elements in the same order."""
+        return all(reading == writing for size, reading, writing in self.axes if size > 1)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

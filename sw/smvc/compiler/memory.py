@@ -23,7 +23,7 @@ class Address(NamedTuple):
 
 
 def _touched(layer: Layer) -> tuple[Tensor, ...]:
-    return *layer.reads, layer.output, *(condition.owner for condition in layer.guard)
+    return *layer.reads, layer.target.owner, *(condition.owner for condition in layer.guard)
 
 
 class Memory:
@@ -43,8 +43,8 @@ class Memory:
         floor, live = self.arena_bytes, {}
         last_use = {tensor: index for index, layer in enumerate(layers) for tensor in _touched(layer)}
         for index, layer in enumerate(layers):
-            if layer.output not in on_chip and layer.output not in self._places:
-                self._allocate(layer.output, live, floor)
+            if (result := layer.target.owner) not in on_chip and result not in self._places:
+                self._allocate(result, live, floor)
             live = {tensor: span for tensor, span in live.items() if last_use[tensor] > index}
 
     def _padded_bytes(self, tensor: Tensor) -> int:

@@ -25,10 +25,20 @@ def whole_move(source: View) -> Move:
     return _move(source, [source.size], [1], [1])
 
 
-def contiguous_start(move: Move) -> int | None:
-    """Where in its source a move begins, if it only copies consecutive elements in order."""
-    in_order = all(reading == writing for size, reading, writing in move.axes if size > 1)
-    return move.source_offset if in_order else None
+def contiguous_view(node: Node, sources: Sequence[View]) -> View | None:
+    """The node's result, if its bytes already lie one after the other among those of its inputs."""
+    if isinstance(node.op, ops.Reshape):
+        return sources[0].as_tensor(node.output)
+    if not isinstance(node.op, ops.Layout) or isinstance(node.op, ops.Gather | ops.Scatter):
+        return None
+    size = node.output.dtype.itemsize
+    views = {
+        move.source.as_tensor(node.output, (move.source_offset - move.target_offset) * size)
+        if move.is_contiguous
+        else None
+        for move in moves(node, sources)
+    }
+    return views.pop() if len(views) == 1 else None
 
 
 def moves(node: Node, sources: Sequence[View]) -> Iterator[Move]:

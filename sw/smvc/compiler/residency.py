@@ -35,7 +35,7 @@ class Plan:
 
 def roles(layer: WindowLayer) -> dict[str, tuple[View, tuple[int, ...]]]:
     """The images that a layer walks, with the shapes in which it sees them."""
-    found = {"input": (layer.input, layer.input_shape), "output": (View.of(layer.output), layer.output_shape)}
+    found = {"input": (layer.input, layer.input_shape), "output": (layer.target, layer.output_shape)}
     operand = layer.epilogue.operand
     return found | ({"operand": (operand, layer.operand_sizes(layer.output_shape))} if operand else {})
 
@@ -46,7 +46,7 @@ def plan_layers(
     """Goes through the tensors in order, and keeps each on chip if that makes the layers in its lifetime faster."""
     users: dict[Tensor, list[int]] = defaultdict(list)
     for index, layer in enumerate(layers):
-        for tensor in layer.reads:
+        for tensor in (*layer.reads, layer.target.owner):
             users[tensor].append(index)
     in_memory = outputs | {condition.owner for layer in layers for condition in layer.guard}
     residents: dict[Tensor, Resident] = {}
@@ -57,7 +57,7 @@ def plan_layers(
         if not isinstance(layer, WindowLayer):
             return Plan(layer, OnChip(), None, free)
         layer, on_chip = _as_tiled(config, layer, residents)
-        sharers = len(users[layer.weights.owner]) if layer.weights else 1
+        sharers = len(users[layer.weights.owner]) if layer.weights and layer.weights.owner.value is not None else 1
         return Plan(layer, on_chip, choose_tiling(config, layer, on_chip, len(free[0]), sharers), free)
 
     def cycles(candidate: Plan) -> float:
@@ -67,10 +67,10 @@ def plan_layers(
 
     plans: dict[int, Plan] = {}
     for index, layer in enumerate(layers):
-        tensor = layer.output
-        lifetime = range(index, max(users[tensor], default=index) + 1)
-        readers = [layers[n] for n in users[tensor]]
-        resident = None if tensor in in_memory else _propose(config, layer, readers, taken[index])
+        tensor = layer.target.owner
+        lifetime = range(index, users[tensor][-1] + 1)
+        undecided = users[tensor][0] == index and tensor not in in_memory
+        resident = _propose(config, tensor, [layers[n] for n in users[tensor]], taken[index]) if undecided else None
         plans |= {n: plan(n) for n in (lifetime if resident else [index]) if n not in plans}
         if resident:
             residents[tensor] = resident
@@ -93,15 +93,14 @@ def _gaps(config: Config, taken: Sequence[range]) -> list[range]:
     return without([range(config.scratchpad_bytes)], taken)
 
 
-def _propose(config: Config, maker: Layer, readers: Sequence[Layer], taken: Sequence[range]) -> Resident | None:
+def _propose(config: Config, tensor: Tensor, users: Sequence[Layer], taken: Sequence[range]) -> Resident | None:
     """A place for a layer's result, arranged for the readers that slide a kernel over it."""
-    tensor = maker.output
-    # Only a window or an operand can be read where it lies. `readers` has an entry for every use.
-    windows = [layer for layer in dict.fromkeys(readers) if isinstance(layer, WindowLayer)]
+    # Only a window, an operand or a result can be used where it lies. `users` has an entry for every use.
+    windows = [layer for layer in dict.fromkeys(users) if isinstance(layer, WindowLayer)]
     uses = [(view, shape) for layer in windows for view, shape in roles(layer).values() if view.owner is tensor]
-    if not isinstance(maker, WindowLayer) or len(uses) < len(readers):
+    if len(uses) < len(users):
         return None
-    shape, arrangement = maker.output_shape, None
+    shape, arrangement = windows[0].output_shape, None
     size = round_up(tensor.size, config.pes) * tensor.dtype.itemsize
     sliding = [layer for layer in windows if layer.input.owner is tensor and layer.mode != Mode.BYPASS]
     if sliding and all(view.is_whole and seen == shape for view, seen in uses):

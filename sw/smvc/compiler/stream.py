@@ -1,5 +1,6 @@
 """Collects commands in an order that is right, if slow, along with the bytes that each reads and writes."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import prod
@@ -71,7 +72,8 @@ class Stream:
     def __init__(self, config: Config, memory: Memory) -> None:
         self.config, self.memory = config, memory
         self.commands: list[Command] = []
-        self.tables: dict[int, bytes] = {}  # by bank, the most recently used last
+        self.tables: dict[int, bytes] = {}  # by bank
+        self.later_tables: deque[bytes] = deque()  # one for each layer from here on that has any
         self.constants: dict[Address, range] = {}
         self._layer = self._stretch = 0
         self._branches: list[tuple[Condition, Command]] = []

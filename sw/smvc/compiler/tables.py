@@ -15,23 +15,25 @@ TABLE = range(isa.TABLE_ADDRESS, isa.TABLE_ADDRESS + _WORD * TABLE_WORDS)
 def hold_table(stream: Stream, table: bytes) -> int:
     """Make sure that the hardware has `table`, and return its bank.
 
-    The segments of bank 0 begin at the first word and those of bank 1 end at the last. An integer table takes all.
+    The segments of bank 0 begin at the first word and those of bank 1 end at the last. An integer table takes all. The
+    table cannot be written while it is in use, so a load brings the next one along if both fit.
     """
-    held, words = stream.tables, _words(table)
-    bank = next((bank for bank, image in held.items() if image == table), None)
-    if bank is None:
-        latest = next(reversed(held), 1)
-        bank = 1 - latest if held and words + _words(held[latest]) <= SEGMENTS else 0
-        if words + _words(held.get(1 - bank, b"")) > SEGMENTS:
-            del held[1 - bank]
-        first = bank * (SEGMENTS - words)
-        _load(stream, table[: _WORD * words], _WORD * first, _WORD)
-        if len(table) == TABLE_BYTES:
-            directory = np.frombuffer(table[DIRECTORY_OFFSET:], "<u4") + np.uint32(first << ENTRY["first"].offset)
-            _load(stream, directory.tobytes(), DIRECTORY_OFFSET + _WORD * bank, 2 * _WORD)
-    held.pop(bank, None)
-    held[bank] = table
-    return bank
+    if table not in stream.tables.values():
+        following = next((other for other in stream.later_tables if other != table), None)
+        stream.tables = {}
+        _fill(stream, 0, table)
+        if following and _words(table) + _words(following) <= SEGMENTS:
+            _fill(stream, 1, following)
+    return next(bank for bank, image in stream.tables.items() if image == table)
+
+
+def _fill(stream: Stream, bank: int, table: bytes) -> None:
+    words = _words(table)
+    first, stream.tables[bank] = bank * (SEGMENTS - words), table
+    _load(stream, table[: _WORD * words], _WORD * first, _WORD)
+    if len(table) == TABLE_BYTES:
+        directory = np.frombuffer(table[DIRECTORY_OFFSET:], "<u4") + np.uint32(first << ENTRY["first"].offset)
+        _load(stream, directory.tobytes(), DIRECTORY_OFFSET + _WORD * bank, 2 * _WORD)
 
 
 def _words(table: bytes) -> int:

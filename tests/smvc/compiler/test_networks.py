@@ -49,7 +49,10 @@ def test_tutorial_has_the_same_bits_everywhere_and_the_same_cycles_where_memory_
     assert runs["verilator"].report.cycles == runs["amaranth"].report.cycles <= 13_000
 
 
-@pytest.mark.parametrize(("model", "target"), [("minerva", 43_400), ("lenet5", 103_000), ("cifar", 380_000)])
+@pytest.mark.parametrize(
+    ("model", "target"),
+    [("minerva", 43_400), ("lenet5", 103_000), ("lstm", 4_900), ("cifar", 380_000), ("elu", 768_000)],
+)
 def test_examples_meet_their_cycle_targets(model, target):
     report = smvc.run(model).report
     assert report.verified and report.cycles <= target
