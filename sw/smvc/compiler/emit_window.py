@@ -152,7 +152,7 @@ class WindowEmitter:
         return held
 
     def _move(self, opcode: Opcode, role: str, held: Held, rows: range) -> None:
-        """Transfer some rows of a box: its whole groups of channels, then what is left of them."""
+        """Transfer some rows of a box."""
         view, shape = self._roles[role]
         box, steps, size, group = held.box, held.arrangement, view.dtype.itemsize, self._config.pes
         image, row, column, _ = (stride * size for stride in strides(shape))
@@ -163,13 +163,11 @@ class WindowEmitter:
         corner = box.image * image + rows.start * row + box.columns.start * column + box.channels.start * size
         memory = self._stream.memory.address(view).plus(corner)
         address = held.address + box.rows.index(rows.start) * int(steps.row_step)
-        groups = 0 if steps.group_step == group * size else len(box.channels) // group
-        if groups:
-            loops = [(groups, group * size, int(steps.group_step)), *pixels]
-            self._stream.transfer(opcode, memory, held.span, address, group * size, loops)
-        if rest := len(box.channels) - groups * group:
-            memory, address = memory.plus(groups * group * size), address + groups * int(steps.group_step)
-            self._stream.transfer(opcode, memory, held.span, address, rest * size, pixels)
+        if steps.group_step == group * size:
+            self._stream.transfer(opcode, memory, held.span, address, len(box.channels) * size, pixels)
+        else:  # A load into planes fills the last group from the next pixel, which costs less than a second transfer.
+            planes = ceil_div(len(box.channels), group), group * size, int(steps.group_step)
+            self._stream.transfer(opcode, memory, held.span, address, group * size, [planes, *pixels])
 
     def _compute(self, box: Box, part: Part, held: dict[str, Held], block: range, weights: Fields) -> None:
         config, layer, source = self._config, self._layer, held["input"]
@@ -225,8 +223,9 @@ class WindowEmitter:
             fields["spread"] = layer.broadcast[3]
             reads.append(held["operand"].span)
         pixels_count = len(box.rows) * len(box.columns) * layer.pool_area
-        weight_rows = min(len(box.channels), config.pes) * (layer.mode != Mode.BYPASS)
-        cycles = timing.compute_cycles(config, groups * passes.count, pixels_count, weight_rows)
+        cycles = timing.compute_cycles(
+            config, layer, groups * passes.count, pixels_count, len(box.channels), steps.column_step
+        )
         self._stream.add(Opcode.COMPUTE, fields, float(cycles), reads=reads, writes=writes)
 
     def _image(self, role: str, held: Held, box: Box, broadcast: tuple[bool, ...]) -> Fields:

@@ -144,16 +144,16 @@ def _best_for_part(
     need, busy, stalls, edges = np.zeros((4, *map(len, options)))
 
     if on_chip.input:
-        passes = passes_over(config, layer, part, on_chip.input)
+        source, passes = on_chip.input, passes_over(config, layer, part, on_chip.input)
     else:
-        held, passes, shape = input_tile(config, layer, part, split, rows, columns, tile_channels)
+        source, passes, shape = input_tile(config, layer, part, split, rows, columns, tile_channels)
         if split:
             loads = pixel_tiles * parts * (ceil_div(depth, channels) if dense else channel_tiles)
         else:
             loads = pixel_tiles * (np.where(outer & (pixel_tiles > 1), channel_tiles, 1) if dense else channel_tiles)
         contiguous = sampling(layer)[1] == 1
-        one = _tile_cycles(config, shape, layer.input_shape, layer.input.dtype.itemsize, held.column_step, contiguous)
-        need += round_up(held.image_bytes, line) * np.minimum(input_slots, loads)
+        one = _tile_cycles(config, shape, layer.input_shape, layer.input.dtype.itemsize, source.column_step, contiguous)
+        need += round_up(source.image_bytes, line) * np.minimum(input_slots, loads)
         busy += loads * one
         stalls += (input_slots == 1) * (loads - 1) * (one + latency)
         edges += one + latency
@@ -186,9 +186,8 @@ def _best_for_part(
 
     groups, commands = ceil_div(channels, config.pes), pixel_tiles * blocks
     pixels = images * height * width * layer.pool_area / pixel_tiles
-    weight_rows = (layer.mode != Mode.BYPASS) * min(depth, config.pes)
     mean_groups = ceil_div(depth, config.pes) / ceil_div(depth, channels)
-    each = timing.compute_cycles(config, mean_groups * passes.count, pixels, weight_rows)
+    each = timing.compute_cycles(config, layer, mean_groups * passes.count, pixels, depth, source.column_step)
     each = each + np.maximum(timing.DRAIN_CYCLES - (passes.count - 1) * pixels, 0)
     # A slot's refill has to fit in the time that the other slots keep the array or the bus busy.
     refill = one + latency + timing.DRAIN_CYCLES

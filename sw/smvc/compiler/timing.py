@@ -6,6 +6,8 @@ import numpy as np
 
 from smv import isa
 from smv.config import Config
+from smv.isa import Mode
+from smvc.compiler.layers import WindowLayer
 
 PASS_CYCLES = 6  # the least from one pass to the next
 DRAIN_CYCLES = 40  # from a command's last window to its last result, with a scaler or two
@@ -13,9 +15,19 @@ COMMAND_GAP = 6
 TRANSFER_OVERHEAD = 20  # beyond the memory's latency
 
 
-def compute_cycles(config: Config, passes: Any, pixels: Any, weight_rows: Any) -> Any:
-    """A command's time in the array. The next command hides its drain behind a first pass that does not drain."""
-    return passes * np.maximum(pixels, np.maximum(weight_rows + 1, PASS_CYCLES)) + COMMAND_GAP
+def compute_cycles(
+    config: Config, layer: WindowLayer, passes: Any, pixels: Any, channels: Any, column_step: Any
+) -> Any:
+    """A command's time in the array, without its drain.
+
+    A row of weights and a window of 16-bit elements each cover half of the banks. They often lie opposite each other
+    if pixels are whole quarters of a line apart; otherwise the weights wait until the pass is over.
+    """
+    weight_rows = np.minimum(channels, config.pes) * (layer.mode != Mode.BYPASS)
+    half = config.line_bytes // 2
+    crowded = layer.mode == Mode.DENSE and config.lanes * layer.input.dtype.itemsize >= half
+    busy = pixels + weight_rows * (crowded and column_step % (half // 2) != 0)
+    return passes * np.maximum(busy, np.maximum(weight_rows + 1, PASS_CYCLES)) + COMMAND_GAP
 
 
 def transfer_cycles(config: Config, total: Any, run: Any, scratchpad_run: Any = None) -> Any:
