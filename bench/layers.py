@@ -53,7 +53,10 @@ def measure(builder, y, config, macs=0):
     floor = max(macs / config.macs_per_cycle, moved / config.bus_bytes, y.size / config.pes * bool(macs))
     cycles, first = smvc.run(graph, config=config).report.cycles, graph.nodes[0]
     shapes = " ".join("x".join(map(str, tensor.shape)) for tensor in (*first.inputs[:2], y))
-    print(f"{type(first.op).__name__:<10}{builder.dtype.name:<8}{shapes:<44}{cycles:>10,}{cycles / floor:>7.2f}", flush=True)
+    print(
+        f"{type(first.op).__name__:<10}{builder.dtype.name:<8}{shapes:<44}{cycles:>10,}{cycles / floor:>7.2f}",
+        flush=True,
+    )
     return cycles / floor
 
 

@@ -49,6 +49,13 @@ def _is_home(move: Move, target: Tensor) -> bool:
     return there and move.is_contiguous
 
 
+def _varying_inputs(node: Node) -> list[Tensor]:
+    """The one or two inputs of an elementwise node that have a value for each element."""
+    if isinstance(node.op, ops.WideRescale):
+        return [node.inputs[0], node.inputs[3]]
+    return list(node.inputs[: 2 if isinstance(node.op, ops.Binary) else 1])
+
+
 class _Fuser:
     def __init__(self, graph: Graph, config: Config) -> None:
         self._config = config
@@ -161,9 +168,8 @@ class _Fuser:
         if isinstance(op, ops.Depthwise) and weights.value is not None:
             weights = View.constant(weights.name, weights.value.transpose(2, 0, 1)).owner
         elif isinstance(op, ops.Depthwise):
-            weights = self._step(
-                node, "weights", ops.Transpose((2, 0, 1)), [weights], np.roll(weights.shape, 1).tolist()
-            )
+            shape = weights.shape[2], *weights.shape[:2]
+            weights = self._step(node, "weights", ops.Transpose((2, 0, 1)), [weights], shape)
         layer = self._begin(
             node,
             x,
@@ -192,20 +198,14 @@ class _Fuser:
             return self._keep(self._begin(node, x, Mode.DEPTHWISE, epilogue=epilogue, input_zero=zero, **axes))
         if halves := shaping.split_pool(node, op, self._config):
             first, shape, second = halves
-            rest = replace(
-                node, op=second, inputs=(self._step(node, f"by{first.window[0]}x{first.window[1]}", first, [x], shape),)
-            )
-            return self._pool(rest, second)
+            partial = self._step(node, f"by{first.window[0]}x{first.window[1]}", first, [x], shape)
+            return self._pool(replace(node, op=second, inputs=(partial,)), second)
         axes = shaping.axes(node, pool=op.window, pool_stride=op.stride, padding=op.padding[::2])
         return self._keep(self._begin(node, x, Mode.BYPASS, epilogue=Epilogue().with_pool(kind), **axes))
 
     def _elementwise(self, node: Node) -> None:
         terms, shape = self._byte_sums.get(node, ()), node.output.shape
-        if terms:
-            sides = [term.inputs[0] for term in terms]
-        else:
-            sides = list(node.inputs[::3] if isinstance(node.op, ops.WideRescale) else node.inputs)
-            sides = sides[: 2 if isinstance(node.op, ops.Binary | ops.WideRescale) else 1]
+        sides = [term.inputs[0] for term in terms] or _varying_inputs(node)
 
         def grown(layer: WindowLayer, side: int) -> WindowLayer:
             other = self.view(sides[1 - side]) if sides[1:] else None
@@ -228,14 +228,10 @@ class _Fuser:
         if isinstance(node.op, ops.Rescale) and node.op.input_zero:
             details = {"epilogue": Epilogue().with_rescale(node), "input_zero": node.op.input_zero}
             return self._keep(self._begin(node, sides[0], Mode.BYPASS, **details))
-        for side in range(len(sides)):
-            with suppress(NoRoom):
-                return self._keep(grown(self._begin(node, sides[side], Mode.BYPASS, nodes=(*terms, node)), side))
-        # The lanes cannot broadcast their own input, nor an operand along too many separate axes.
-        side = 0 if sides[0].shape != shape else 1
-        sides[side] = self._step(node, f"broadcast{side}", ops.Tile(), [sides[side]], shape)
-        if terms:
-            self._byte_sums[node] = tuple(  # type: ignore[assignment]
-                replace(term, inputs=(x, *term.inputs[1:])) for term, x in zip(terms, sides, strict=True)
-            )
-        return self._elementwise(node if terms else replace(node, inputs=tuple(sides)))
+        while True:
+            for side, x in enumerate(sides):
+                with suppress(NoRoom):
+                    return self._keep(grown(self._begin(node, x, Mode.BYPASS, nodes=(*terms, node)), side))
+            # The lanes cannot broadcast their own input, nor an operand along too many separate axes.
+            side = next(side for side, x in enumerate(sides) if x.shape != shape)
+            sides[side] = self._step(node, f"broadcast{side}", ops.Tile(), [sides[side]], shape)

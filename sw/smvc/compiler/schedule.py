@@ -4,6 +4,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Sequence
 from heapq import heappop, heappush
 from itertools import groupby
+from typing import Any
 
 from smv import isa
 from smv.config import Config
@@ -98,7 +99,8 @@ class _Timeline:
     def _issue(self, index: int) -> None:
         command, start = self._commands[index], self._start(index)
         if command.opcode == Opcode.LOAD:
-            heappop(self._due) if self._due else heappop(self._blocked)
+            heap: list[Any] = self._due or self._blocked
+            heappop(heap)
             self._open_loads.remove(index)
         else:
             self._queues[command.opcode].popleft()

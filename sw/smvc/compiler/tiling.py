@@ -38,6 +38,8 @@ class Tiling:
     what the part does. Pixel tiles are the outer loop unless `channels_outer`.
     """
 
+    part: Kernel
+    split_input: bool
     rows: int
     columns: int
     channels: int
@@ -45,8 +47,6 @@ class Tiling:
     channels_outer: bool
     input_slots: int
     other_slots: int  # at least this many for each of weights, operands and results
-    part: Kernel
-    split_input: bool
     cycles: float  # estimated
 
 
@@ -201,9 +201,8 @@ def _best_for_part(
     best = np.unravel_index(np.argmin(cycles), cycles.shape)
     if np.isinf(cycles[best]):
         return None
-    chosen = (rows, columns, channels, tile_channels, outer, input_slots, other_slots)
-    values: Any = (np.broadcast_to(choice, cycles.shape)[best].item() for choice in chosen)
-    return Tiling(*values, part=part, split_input=split, cycles=float(cycles[best]))  # type: ignore[misc]
+    chosen = (rows, columns, channels, tile_channels, outer, input_slots, other_slots, cycles)
+    return Tiling(part, split, *(np.broadcast_to(choice, cycles.shape)[best].item() for choice in chosen))
 
 
 def _tile_cycles(
