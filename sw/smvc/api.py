@@ -10,11 +10,12 @@ from smvc.custom.operators import Custom, require_units, table_accuracies
 from smvc.errors import InputError
 from smvc.files import PathLike, check_writable
 from smvc.float32 import CastProgram, for_hardware
-from smvc.inputs import Arrays, Inputs, bind_inputs
+from smvc.inputs import Arrays, Inputs
 from smvc.models import Model, Source, load_model
 from smvc.program import Program
 from smvc.report import Report
 from smvc.runner import Observer, Runner
+from smvc.runs import bind_runs
 from smvsim import SIMULATORS
 
 
@@ -57,6 +58,7 @@ def run(
     """Run a model on the RTL and check every output bit against the golden model, or run the golden model alone.
 
     Without `simulator`, a graph on SMAUG's Reference backend runs in float32 on the host, and any other on Verilator.
+    Inputs with an extra leading axis make one run for each index, on all cores, and the outputs gain that axis.
     `custom` gives the user's own operators: Python files that define them, or `CustomFunction`s.
     Raises `InputError` for what cannot be run, and `HardwareError` for a fault, a stall or a wrong bit.
     """
@@ -68,13 +70,15 @@ def run(
     simulator = simulator or (
         "reference" if loaded.topology and loaded.topology.backend == "Reference" else "verilator"
     )
+    runs = bind_runs(loaded.interface, inputs).converted(loaded.edges.enter)
     if waves is not None:
         if simulator not in SIMULATORS:
             raise InputError(f"a {simulator} run has no waveform; choose one of the simulators {', '.join(SIMULATORS)}")
+        if len(runs) > 1:
+            raise InputError(f"a waveform shows one run, but the inputs make {len(runs)}; give those of one run alone")
         check_writable(waves)
     chosen = _choose_config(loaded, config)
-    arrays = loaded.edges.enter(bind_inputs(loaded.interface, inputs))
-    runner = Runner(loaded.graph, arrays, chosen, simulator, tolerance, observer or Observer())
+    runner = Runner(loaded.graph, runs, chosen, simulator, tolerance, observer or Observer())
 
     if simulator == "reference":
         outputs, report = runner.on_host(loaded.graph)

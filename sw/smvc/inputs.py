@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from smvc.errors import InputError
-from smvc.ir.graph import Graph, Tensor
+from smvc.ir.graph import Graph
 
 Arrays = dict[str, np.ndarray]
 Inputs = Mapping[str, ArrayLike] | ArrayLike | None
@@ -35,15 +35,33 @@ def name_inputs(graph: Graph, given: Inputs) -> Mapping[str, ArrayLike]:
     return {} if given is None else {_only_input(graph, "an array without a name"): given}
 
 
-def bind_inputs(graph: Graph, given: Inputs) -> Arrays:
-    """A value for every input, in its tensor's type. Those that are not given take their stored values."""
+def given_or_stored(graph: Graph, given: Inputs) -> Arrays:
+    """A value for every input. Those that are not given take their stored values."""
     given = name_inputs(graph, given)
     if unknown := [name for name in given if name not in graph.inputs]:
         raise InputError(f"the model has no input {unknown[0]!r}; its inputs are {_describe_inputs(graph)}")
     values = {**graph.defaults, **given}
     if missing := [name for name in graph.inputs if name not in values]:
         raise InputError(f"input {missing[0]!r} needs a value; the model's inputs are {_describe_inputs(graph)}")
-    return {name: _convert(name, np.asarray(values[name]), tensor) for name, tensor in graph.inputs.items()}
+    return {name: np.asarray(values[name]) for name in graph.inputs}
+
+
+def convert_input(graph: Graph, name: str, array: np.ndarray) -> np.ndarray:
+    """Floats are rounded to another width. Any other conversion must keep every value."""
+    tensor = graph.inputs[name]
+    if array.shape != tensor.shape:
+        raise InputError(
+            f"input {name!r} has shape {list(array.shape)}, but the model takes {list(tensor.shape)}, "
+            f"or [{', '.join(map(str, ('N', *tensor.shape)))}] for N runs"
+        )
+    if array.dtype.kind not in ("biuf" if tensor.dtype.kind == "f" else "biu"):
+        raise InputError(f"input {name!r} is {array.dtype}, but the model takes {tensor.dtype}")
+    with np.errstate(over="ignore"):
+        converted = array.astype(tensor.dtype, order="C")
+    lost = np.isfinite(array) & np.isinf(converted) if array.dtype.kind == "f" else converted != array
+    if lost.any():
+        raise InputError(f"input {name!r} holds the {array.dtype} value {array[lost][0]}, which {tensor.dtype} cannot")
+    return converted
 
 
 def _read_argument(graph: Graph, argument: str) -> Arrays:
@@ -76,17 +94,3 @@ def _only_input(graph: Graph, what: str) -> str:
 
 def _describe_inputs(graph: Graph) -> str:
     return ", ".join(f"{name!r} ({it.dtype} {list(it.shape)})" for name, it in graph.inputs.items()) or "none"
-
-
-def _convert(name: str, array: np.ndarray, tensor: Tensor) -> np.ndarray:
-    """Floats are rounded to another width. Any other conversion must keep every value."""
-    if array.shape != tensor.shape:
-        raise InputError(f"input {name!r} has shape {list(array.shape)}, but the model takes {list(tensor.shape)}")
-    if array.dtype.kind not in ("biuf" if tensor.dtype.kind == "f" else "biu"):
-        raise InputError(f"input {name!r} is {array.dtype}, but the model takes {tensor.dtype}")
-    with np.errstate(over="ignore"):
-        converted = array.astype(tensor.dtype, order="C")
-    lost = np.isfinite(array) & np.isinf(converted) if array.dtype.kind == "f" else converted != array
-    if lost.any():
-        raise InputError(f"input {name!r} holds the {array.dtype} value {array[lost][0]}, which {tensor.dtype} cannot")
-    return converted

@@ -50,7 +50,7 @@ class Model:
         if self.tflite:
             arrays = name_inputs(self.interface, inputs)
             for tensor in self.tflite.inputs:
-                shape = np.shape(arrays.get(tensor.name, 0))
+                shape = np.shape(arrays.get(tensor.name, 0))[-len(tensor.shape) :]  # without an axis of runs
                 if tensor.free_batch and shape[1:] == tensor.shape[1:] and shape[:1] > (1,):
                     return replace(_import_tflite(self.tflite, shape[0]), units=self.units)
         return self

@@ -13,18 +13,20 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    """The figures that only hardware can give are None after a run on the host."""
+    """Figures that only hardware can give are those of the slowest run, and None after a run on the host."""
 
     model: str
     simulator: str
     config: Config
     verified: bool = False
+    runs: int = 1
+    run_cycles: tuple[int, ...] = ()  # of each run
     cycles: int | None = None
     macs: int | None = None
     mac_utilisation: float | None = None
     dram_read_bytes: int | None = None
     dram_write_bytes: int | None = None
-    float32_distance: float | None = None  # as a share of the peak, if the model was cast to float16
+    float32_distance: float | None = None  # the worst, as a share of the peak, if the model was cast to float16
     host_steps: tuple[str, ...] = ()  # the model's operators that the host did, at its float edges
     tables: tuple[Accuracy, ...] = ()  # the worst errors of custom functions
     layers: tuple[LayerFigures, ...] = ()

@@ -1,25 +1,28 @@
-"""One run of a model: on the host, or on a simulator while the golden model works beside it."""
+"""The runs of a model: on the host, or on a simulator while the golden model works beside it."""
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from threading import Thread
+from threading import Event, Lock
 from time import perf_counter
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import smvsim
 from smv.config import Config
 from smv.registers import Register
 from smvc.compiler import compile_graph
-from smvc.driver import Execution, execute
+from smvc.driver import Execution, Progress, execute
 from smvc.errors import HardwareError, InputError
 from smvc.float32 import cast_inputs, checked_outputs, reference_outputs
 from smvc.inputs import Arrays
 from smvc.ir.graph import Graph
 from smvc.program import Program
 from smvc.report import Report
+from smvc.runs import Runs
+from smvc.threads import in_background, on_all_cores
 from smvc.trace import mac_utilisation
 from smvc.verification import golden_outputs, require_equal
 
@@ -27,81 +30,120 @@ T = TypeVar("T")
 
 
 class Observer:
-    """Hears how a run is getting on. Override what is of interest."""
+    """Hears how a run is getting on. Override what is of interest. Many runs call it from other threads."""
 
     def notice(self, text: str) -> None:
         """A slow step begins, such as building a simulator."""
 
     def starting(self, graph: Graph, inputs: Arrays, program: Program | None) -> None:
-        """`graph` is about to run: as `program`, or else on the host."""
+        """`graph` is about to run: as `program`, or else on the host. `inputs` are those of the first run."""
 
     def progress(self, finished: int, total: int) -> None:
-        """The hardware has finished this many of its commands."""
+        """The hardware has finished this many of the commands of all runs, or the host this many of several runs."""
+
+
+class _Outcome(NamedTuple):
+    outputs: Arrays
+    distance: float | None  # from float32, if the model was cast
 
 
 @dataclass
 class Runner:
     source: Graph  # the model in its own precision
-    inputs: Arrays  # for `source`
+    runs: Runs  # for `source`
     config: Config
     simulator: str
     tolerance: float
     observer: Observer
-    seconds: dict[str, float] = field(
-        default_factory=lambda: dict.fromkeys(("compile", "build", "simulate", "golden"), 0.0)
-    )
+
+    def __post_init__(self) -> None:
+        self._seconds = dict.fromkeys(("compile", "build", "simulate", "golden"), 0.0)
+        self._finished, self._finished_in_all = [0] * len(self.runs), 0
+        self._abandoned, self._counting, self._opening = Event(), Lock(), Lock()
 
     def on_host(self, graph: Graph) -> tuple[Arrays, Report]:
         """Evaluate `graph`, which is the source or its cast to float16."""
-        inputs = self._inputs_for(graph)
-        self.observer.starting(graph, inputs, None)
-        outputs, distance = self._golden(graph, inputs)
-        return outputs, self._report(float32_distance=distance)
+        runs = self._start(graph, None)
+
+        def evaluate(index: int) -> _Outcome:
+            outcome = self._golden(graph, index, runs.inputs[index])
+            if len(runs) > 1:
+                self._advance(index, 1, 1)
+            return outcome
+
+        return self._result(self._each_run(evaluate))
 
     def on_rtl(self, program: Program, waves: Path | None) -> tuple[Arrays, Report]:
-        inputs = self._inputs_for(program.graph)
-        self.observer.starting(program.graph, inputs, program)
-        golden = _in_background(lambda: self._golden(program.graph, inputs))
-        execution = self._simulate(program, inputs, waves)
-        expected, distance = golden.result()
-
-        def run_graph(graph: Graph) -> Arrays:
-            self.observer.notice("An output is wrong. Running again to find the first layer that differs.")
-            return self._simulate(compile_graph(graph, self.config), inputs, None).outputs
-
-        require_equal(program, inputs, execution.outputs, expected, run_graph)
-        cycles, macs = execution.counters[Register.CYCLES], sum(layer.macs for layer in execution.layers)
-        return execution.outputs, self._report(
+        runs = self._start(program.graph, program)
+        outcomes, executions = zip(
+            *self._each_run(lambda index: self._verify(program, index, runs.inputs[index], waves)), strict=True
+        )
+        run_cycles = tuple(execution.counters[Register.CYCLES] for execution in executions)
+        slowest = executions[run_cycles.index(cycles := max(run_cycles))]
+        macs = sum(layer.macs for layer in slowest.layers)
+        return self._result(
+            outcomes,
             verified=True,
+            run_cycles=run_cycles,
             cycles=cycles,
             macs=macs,
             mac_utilisation=mac_utilisation(macs, cycles, self.config.macs_per_cycle),
-            dram_read_bytes=execution.counters[Register.READ_BEATS] * self.config.bus_bytes,
-            dram_write_bytes=execution.counters[Register.WRITE_BEATS] * self.config.bus_bytes,
-            float32_distance=distance,
-            layers=execution.layers,
+            dram_read_bytes=slowest.counters[Register.READ_BEATS] * self.config.bus_bytes,
+            dram_write_bytes=slowest.counters[Register.WRITE_BEATS] * self.config.bus_bytes,
+            layers=slowest.layers,
         )
 
     @contextmanager
     def timing(self, step: str) -> Iterator[None]:
         start = perf_counter()
         yield
-        self.seconds[step] += perf_counter() - start
+        with self._counting:
+            self._seconds[step] += perf_counter() - start
 
-    def _inputs_for(self, graph: Graph) -> Arrays:
-        return self.inputs if graph is self.source else cast_inputs(self.inputs)
+    def _start(self, graph: Graph, program: Program | None) -> Runs:
+        """The runs with their inputs for `graph`."""
+        runs = self.runs if graph is self.source else self.runs.converted(cast_inputs)
+        self.observer.starting(graph, runs.inputs[0], program)
+        return runs
 
-    def _golden(self, graph: Graph, inputs: Arrays) -> tuple[Arrays, float | None]:
+    def _each_run(self, work: Callable[[int], T]) -> list[T]:
+        def named(index: int) -> T:
+            with self.runs.naming(index):
+                return work(index)
+
+        if len(self.runs) == 1 or self.simulator == "amaranth":  # pure Python gains nothing from threads
+            return [named(index) for index in range(len(self.runs))]
+        return on_all_cores(named, len(self.runs), self._abandoned)
+
+    def _verify(self, program: Program, index: int, inputs: Arrays, waves: Path | None) -> tuple[_Outcome, Execution]:
+        golden = in_background(lambda: self._golden(program.graph, index, inputs))
+        execution = self._simulate(program, inputs, waves, partial(self._advance, index))
+        expected = golden.result()
+
+        def run_graph(graph: Graph) -> Arrays:
+            self.observer.notice("An output is wrong. Running again to find the first layer that differs.")
+
+            def progress(finished: int, total: int) -> None:
+                self._advance(index, finished * program.command_count // max(total, 1), program.command_count)
+
+            return self._simulate(compile_graph(graph, self.config), inputs, None, progress).outputs
+
+        require_equal(program, inputs, execution.outputs, expected.outputs, run_graph)
+        self._advance(index, program.command_count, program.command_count)  # a branch skips some
+        return expected._replace(outputs=execution.outputs), execution
+
+    def _golden(self, graph: Graph, index: int, inputs: Arrays) -> _Outcome:
         with self.timing("golden"):
             if self.simulator == "reference":
-                return reference_outputs(graph, inputs), None
+                return _Outcome(reference_outputs(graph, inputs), None)
             if graph is self.source:
-                return golden_outputs(graph, inputs), None
-            return checked_outputs(graph, self.source, self.inputs, self.tolerance)
+                return _Outcome(golden_outputs(graph, inputs), None)
+            return _Outcome(*checked_outputs(graph, self.source, self.runs.inputs[index], self.tolerance))
 
-    def _simulate(self, program: Program, inputs: Arrays, waves: Path | None) -> Execution:
+    def _simulate(self, program: Program, inputs: Arrays, waves: Path | None, progress: Progress) -> Execution:
         try:
-            with self.timing("build"):
+            with self._opening, self.timing("build"):  # in turn, so that waiting for a build does not count as one
+                self._stop_if_abandoned()
                 device = smvsim.open_device(
                     self.simulator, self.config, program.memory_bytes, waves=waves, notify=self.observer.notice
                 )
@@ -109,25 +151,29 @@ class Runner:
             raise InputError(str(error)) from None  # no hardware has run, so none is at fault
         try:
             with self.timing("simulate"), device:
-                return execute(device, program, inputs, self.observer.progress)
+                return execute(device, program, inputs, progress)
         except smvsim.SimulatorError as error:
             raise HardwareError(str(error)) from None
 
-    def _report(self, **figures: Any) -> Report:
-        return Report(
-            model=self.source.name, simulator=self.simulator, config=self.config, seconds=self.seconds, **figures
+    def _advance(self, index: int, finished: int, total: int) -> None:
+        """Tell the observer that one run has come this far."""
+        with self._counting:
+            self._stop_if_abandoned()
+            self._finished_in_all += finished - self._finished[index]
+            self._finished[index] = finished
+            self.observer.progress(self._finished_in_all, total * len(self.runs))
+
+    def _stop_if_abandoned(self) -> None:
+        if self._abandoned.is_set():
+            raise CancelledError
+
+    def _result(self, outcomes: Sequence[_Outcome], **figures: Any) -> tuple[Arrays, Report]:
+        return self.runs.gather([outcome.outputs for outcome in outcomes]), Report(
+            model=self.source.name,
+            simulator=self.simulator,
+            config=self.config,
+            runs=len(self.runs),
+            float32_distance=max((it.distance for it in outcomes if it.distance is not None), default=None),
+            seconds=self._seconds,
+            **figures,
         )
-
-
-def _in_background(work: Callable[[], T]) -> Future[T]:
-    """Unlike an executor's, this thread holds up neither an error nor Ctrl-C."""
-    future: Future[T] = Future()
-
-    def finish() -> None:
-        try:
-            future.set_result(work())
-        except BaseException as error:
-            future.set_exception(error)
-
-    Thread(target=finish, daemon=True).start()
-    return future

@@ -94,7 +94,8 @@ def _add_run(parser: ArgumentParser) -> None:
         metavar="X.npy|NAME=X.npy|X.npz",
         action="append",
         default=[],
-        help="values for inputs, in the model's own shapes; may be repeated (default: the model's stored values)",
+        help="values for inputs, in the model's own shapes, or with an extra leading axis for many runs; "
+        "may be repeated (default: the model's stored values)",
     )
     add("--output", metavar="OUT.npz", help="write every output by name")
     add("--report", metavar="R.json", help="write the verdict and the figures")

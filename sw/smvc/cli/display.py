@@ -27,7 +27,7 @@ class TerminalObserver(Observer):
         self._model, self._debug_level = model, debug_level
         console = Console(stderr=True)
         self._bar = Progress(
-            TextColumn("Simulating"),
+            TextColumn("Running"),
             BarColumn(),
             TaskProgressColumn(),
             TimeRemainingColumn(),
@@ -60,6 +60,8 @@ class TerminalObserver(Observer):
 def print_report(report: Report) -> None:
     console = Console(width=None if sys.stdout.isatty() else _UNFOLDED_WIDTH)
     if report.verified:
+        if len(set(report.run_cycles)) > 1:
+            console.print(Text(f"Run {report.run_cycles.index(max(report.run_cycles))}, the slowest:"))
         console.print(_layer_table(report))
     if report.float32_distance is not None:
         console.print(Text(f"Cast to float16: {report.float32_distance:.3%} of the peak from the float32 result."))
@@ -92,10 +94,16 @@ def _layer_table(report: Report) -> Table:
 def _verdict(report: Report) -> Text:
     model = _printable(report.model)
     if report.verified:
-        run = f"{model} took {report.cycles:,} cycles on {report.config.name} ({report.simulator})"
+        run = f"{model} took {_cycles(report)} on {report.config.name} ({report.simulator})"
         return Text.assemble(("PASS", "bold green"), f": {run}, and every output bit equals the golden model's.")
     how = "the golden model" if report.simulator == "golden" else "float32 numpy, as its Reference backend asks"
-    return Text(f"{model} ran on the host, in {how}. No hardware was simulated.")
+    times = f" {report.runs:,} times" if report.runs > 1 else ""
+    return Text(f"{model} ran{times} on the host, in {how}. No hardware was simulated.")
+
+
+def _cycles(report: Report) -> str:
+    span = " to ".join(f"{cycles:,}" for cycles in sorted({min(report.run_cycles), max(report.run_cycles)}))
+    return f"{span} cycles in each of {report.runs:,} runs" if report.runs > 1 else f"{span} cycles"
 
 
 def _printable(name: str) -> str:

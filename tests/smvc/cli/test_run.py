@@ -45,10 +45,10 @@ def test_layer_names_stay_text(smaug, write_model):
 
 
 def test_a_terminal_gets_a_progress_bar(smaug, net, monkeypatch):
-    assert "Simulating" not in smaug(f"run {NET} --config tiny").err
+    assert "Running" not in smaug(f"run {NET} --config tiny").err
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
-    assert "Simulating" in smaug(f"run {NET} --config tiny").err
+    assert "Running" in smaug(f"run {NET} --config tiny").err
 
 
 def test_a_program_runs_on_new_inputs_and_on_its_own_hardware(smaug, net):
@@ -153,3 +153,18 @@ def test_help_imports_nothing_slow():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "disassemble" in done.stdout
     assert not {"numpy", "amaranth", "rich", "google"} & set(done.stderr.split())
+
+
+def test_an_extra_axis_makes_many_runs(smaug, net):
+    stack = np.stack([net.x, -net.x, 2 * net.x])
+    np.save("many.npy", stack)
+    command = f"run {NET} --config tiny --input many.npy"
+    assert "cycles in each of 3 runs" in smaug(f"{command} --output out.npz --report report.json").out
+    with np.load("out.npz") as arrays:
+        assert arrays[arrays.files[0]].tolist() == net.answer(stack).tolist()
+    report = json.loads(Path("report.json").read_text())
+    assert (report["runs"], report["run_cycles"]) == (3, [report["cycles"]] * 3)
+    printed = smaug(f"{command} --sim golden -p").out
+    assert "ran 3 times on the host" in printed and "shape = (3, 2, 3)" in printed
+    assert "a waveform shows one run, but the inputs make 3" in smaug(f"{command} --waves w.vcd", status=2).err
+    assert not Path("w.vcd").exists()

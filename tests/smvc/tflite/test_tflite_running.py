@@ -85,6 +85,8 @@ def test_a_free_batch_size_is_one_or_that_of_the_input():
     for count in 1, 2, 3:
         result = smvc.run(model, inputs=sketch.arrays["x0"][:count], simulator="golden")
         np.testing.assert_array_equal(result.outputs["y0"], sketch.expected["y0"][:count])
+    twice = smvc.run(model, inputs=np.stack([sketch.arrays["x0"]] * 2), simulator="golden")
+    np.testing.assert_array_equal(twice.outputs["y0"], np.stack([sketch.expected["y0"]] * 2))
 
 
 def test_a_fixed_batch_size_stays(edged):
