@@ -6,7 +6,7 @@ CONFIG ?= smv256
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: help setup sim test lint verilog conformance
+.PHONY: help setup sim test lint verilog conformance bench
 
 help: ## list these targets
 	@sed -n 's/^\([a-z]*\):.*## /\1:/p' Makefile | awk -F: '{ printf "make %-11s %s\n", $$1, $$2 }'
@@ -35,3 +35,6 @@ verilog: setup ## write the Verilog of CONFIG into build/verilog
 
 conformance: setup ## run Arm's TOSA tests on CONFIG under SIM; OPTIONS=--help tells how to take a sample
 	$(BIN)/python -m conformance $(if $(SIM),--sim $(SIM)) --config "$(CONFIG)" $(OPTIONS)
+
+bench: setup ## measure cycles and times beside peers; MODELS=folder adds .tflite files; OPTIONS=--help tells more
+	$(BIN)/python -m bench $(if $(MODELS),--models "$(MODELS)") $(OPTIONS)
