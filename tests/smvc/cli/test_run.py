@@ -87,7 +87,7 @@ def test_a_model_and_its_program_disassemble_alike(smaug, net):
 def test_verilog_goes_into_a_new_folder(smaug):
     printed = smaug("verilog --config tiny --set float16=false -o new/rtl").out
     assert "new/rtl/smv.v" in printed
-    assert "module smv(" in Path("new/rtl/smv.v").read_text()
+    assert "module smv (" in Path("new/rtl/smv.v").read_text()
 
 
 @pytest.mark.parametrize("argument", ["x.npy", "x=x.npy", "x.npz", "scale=2.npy"])
