@@ -16,6 +16,7 @@ from smvc.models import Model
 from smvc.program import Program
 from smvc.report import Report
 from smvc.runner import Observer
+from smvc.trace import LayerFigures
 
 _UNFOLDED_WIDTH = 1000  # for files and pipes
 
@@ -83,12 +84,18 @@ def _layer_table(report: Report) -> Table:
         table.add_row(Text(_printable(name)), f"{cycles:,}", f"{macs:,}", use, *(f"{count:,}" for count in moved))
 
     for layer in report.layers:
-        add_row(layer.name, layer.cycles, layer.macs, layer.mac_utilisation, layer.read_bytes, layer.write_bytes)
+        add_row(_label(layer), layer.cycles, layer.macs, layer.mac_utilisation, layer.read_bytes, layer.write_bytes)
     table.add_section()
     add_row(
         "Total", report.cycles, report.macs, report.mac_utilisation, report.dram_read_bytes, report.dram_write_bytes
     )
     return table
+
+
+def _label(layer: LayerFigures) -> str:
+    """The first and last of the nodes that ran as one. A part of a node is named NODE:PART, and is left out."""
+    others = [node for node in layer.nodes if node != layer.name and node.rpartition(":")[0] not in layer.nodes]
+    return " + ".join([layer.name, *["..."] * (len(others) > 1), *others[-1:]])
 
 
 def _verdict(report: Report) -> Text:

@@ -73,7 +73,7 @@ class WindowEmitter:
             wanted["input"] = self._input, min(tiling.input_slots, len(boxes))
         for role, extent in (("operand", layer.operand_sizes(sizes)), ("output", sizes)):
             if role in self._roles and not getattr(on_chip, role):
-                held = staging(config, extent, self._roles[role][0].dtype.itemsize)
+                held = staging(config, extent, self._roles[role][0].dtype.itemsize, role in on_chip.in_planes)
                 wanted[role] = held, min(tiling.other_slots, len(tiles))
         spare = sum(round_up(int(held.image_bytes), config.line_bytes) * count for held, count in wanted.values())
         free = idlest(stream, self._blocks.reuse(plan.free, spare), spare + self._blocks.wanted_bytes)
@@ -155,19 +155,26 @@ class WindowEmitter:
         """Transfer some rows of a box."""
         view, shape = self._roles[role]
         box, steps, size, group = held.box, held.arrangement, view.dtype.itemsize, self._config.pes
-        image, row, column, _ = (stride * size for stride in strides(shape))
+        in_planes = role in self._on_chip.in_planes
+        image, row, column, _ = (stride * size for stride in strides((*shape[:3], group if in_planes else shape[3])))
+        plane = shape[0] * image if in_planes else group * size
         pixels = [
             (len(box.columns), box.columns.step * column, int(steps.column_step)),
             (len(rows), rows.step * row, int(steps.row_step)),
         ]
-        corner = box.image * image + rows.start * row + box.columns.start * column + box.channels.start * size
+        corner = box.image * image + rows.start * row + box.columns.start * column
+        corner += box.channels.start // group * plane if in_planes else box.channels.start * size
         memory = self._stream.memory.address(view).plus(corner)
         address = held.address + box.rows.index(rows.start) * int(steps.row_step)
-        if steps.group_step == group * size:
-            self._stream.transfer(opcode, memory, held.span, address, len(box.channels) * size, pixels)
-        else:  # A load into planes fills the last group from the next pixel, which costs less than a second transfer.
-            planes = ceil_div(len(box.channels), group), group * size, int(steps.group_step)
-            self._stream.transfer(opcode, memory, held.span, address, group * size, [planes, *pixels])
+        # A load into planes fills the last group from the next pixel, which costs less than a second transfer.
+        planes = ceil_div(len(box.channels), group), plane, int(steps.group_step)
+        if in_planes:
+            run, loops = group * size, [*pixels, planes]
+        elif steps.group_step == group * size:
+            run, loops = len(box.channels) * size, pixels
+        else:
+            run, loops = group * size, [planes, *pixels]
+        self._stream.transfer(opcode, memory, held.span, address, run, loops)
 
     def _compute(self, box: Box, part: Part, held: dict[str, Held], block: range, weights: Fields) -> None:
         config, layer, source = self._config, self._layer, held["input"]

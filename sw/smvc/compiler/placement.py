@@ -38,11 +38,20 @@ def interleaved(config: Config, tile: Sequence[Any], size: int, *, gap: Any = 0)
     return Arrangement(pixel, columns * pixel, config.pes * size, rows * columns * pixel)
 
 
-def staging(config: Config, tile: Sequence[Any], size: int) -> Arrangement:
+def planar(config: Config, tile: Sequence[Any], size: int, *, gap: Any = 0) -> Arrangement:
+    """Each group has a plane of its own, with `gap` bytes after each row."""
+    rows, columns, channels = tile
+    row = columns * config.pes * size + gap
+    return Arrangement(config.pes * size, row, rows * row, ceil_div(channels, config.pes) * rows * row)
+
+
+def staging(config: Config, tile: Sequence[Any], size: int, in_planes: bool) -> Arrangement:
     """For results and operands on their way to or from memory.
 
     A pass visits one group in every pixel. If those all lay in the same banks, it would lock the DMA engine out.
     """
+    if in_planes:
+        return planar(config, tile, size)
     stuck = tile[2] * size % (config.line_bytes // 2) == 0
     return interleaved(config, tile, size, gap=stuck * max(config.word_bytes, config.pes * size))
 
@@ -134,11 +143,10 @@ def arrange_input(
     size = layer.input.dtype.itemsize
     if layer.mode == Mode.BYPASS:
         return interleaved(config, (rows, columns, channels), size), pass_choices(config, layer, kernel, 0)[0]
-    planar = layer.mode == Mode.DEPTHWISE
-    pixel = (config.pes if planar else channels) * size
+    pixel = (config.pes if layer.mode == Mode.DEPTHWISE else channels) * size
     choices = pass_choices(config, layer, kernel, pixel)
     passes = next(passes for passes in choices if row_gap(config, layer, passes, pixel, 0) >= 0)
-    row = columns * pixel + row_gap(config, layer, passes, pixel, columns * pixel)
-    if planar:
-        return Arrangement(pixel, row, rows * row, ceil_div(channels, config.pes) * rows * row), passes
-    return Arrangement(pixel, row, config.pes * size, rows * row), passes
+    gap = row_gap(config, layer, passes, pixel, columns * pixel)
+    if layer.mode == Mode.DEPTHWISE:
+        return planar(config, (rows, columns, channels), size, gap=gap), passes
+    return Arrangement(pixel, columns * pixel + gap, config.pes * size, rows * (columns * pixel + gap)), passes

@@ -9,7 +9,7 @@ from smv.isa import Mode
 from smvc.compiler.layers import Layer, WindowLayer
 from smvc.compiler.placement import Arrangement, arrange_input, interleaved, round_up
 from smvc.compiler.slots import without
-from smvc.compiler.tiling import OnChip, Tiling, choose_tiling, whole_kernel
+from smvc.compiler.tiling import OnChip, Tiling, choose_tiling, sampling, whole_kernel
 from smvc.compiler.view import View
 from smvc.errors import InputError
 from smvc.ir.graph import Tensor
@@ -49,6 +49,10 @@ def plan_layers(
         for tensor in (*layer.reads, layer.target.owner):
             users[tensor].append(index)
     in_memory = outputs | {condition.owner for layer in layers for condition in layer.guard}
+    results = {layer.output for layer in layers} - in_memory
+    in_planes = {
+        tensor for tensor in results if _only_for_depthwise(config, tensor, [layers[n] for n in users[tensor]])
+    }
     residents: dict[Tensor, Resident] = {}
     taken: list[list[range]] = [[] for _ in layers]
 
@@ -56,7 +60,7 @@ def plan_layers(
         layer, free = layers[index], _gaps(config, [*taken[index], *also_taken])
         if not isinstance(layer, WindowLayer):
             return Plan(layer, OnChip(), None, free)
-        layer, on_chip = _as_tiled(config, layer, residents)
+        layer, on_chip = _as_tiled(config, layer, residents, in_planes)
         sharers = len(users[layer.weights.owner]) if layer.weights and layer.weights.owner.value is not None else 1
         return Plan(layer, on_chip, choose_tiling(config, layer, on_chip, len(free[0]), sharers), free)
 
@@ -87,6 +91,20 @@ def plan_layers(
                 f"and {config.accumulators} accumulators; raise scratchpad_bytes"
             )
     return [plans[index] for index in range(len(layers))], residents
+
+
+def _only_for_depthwise(config: Config, tensor: Tensor, users: Sequence[Layer]) -> bool:
+    """Whether one layer writes whole groups of the tensor, and only one depthwise layer reads them."""
+    if (
+        len(users) != 2
+        or not isinstance(maker := users[0], WindowLayer)
+        or not isinstance(reader := users[1], WindowLayer)
+    ):
+        return False
+    as_written = reader.input.owner is tensor and reader.input.is_whole and reader.input_shape == maker.output_shape
+    return (
+        as_written and reader.mode == Mode.DEPTHWISE and sampling(reader) == (1, 1) and not maker.channels % config.pes
+    )
 
 
 def _gaps(config: Config, taken: Sequence[range]) -> list[range]:
@@ -120,7 +138,9 @@ def _propose(config: Config, tensor: Tensor, users: Sequence[Layer], taken: Sequ
     return Resident(gap[:size] if gap.start <= config.scratchpad_bytes - gap.stop else gap[-size:], arrangement)
 
 
-def _as_tiled(config: Config, layer: WindowLayer, residents: dict[Tensor, Resident]) -> tuple[WindowLayer, OnChip]:
+def _as_tiled(
+    config: Config, layer: WindowLayer, residents: dict[Tensor, Resident], in_planes: set[Tensor]
+) -> tuple[WindowLayer, OnChip]:
     """The layer as it is tiled, and its tensors' arrangements. One column of pixels can be cut anywhere."""
     found = {role: residents[view.owner] for role, (view, _) in roles(layer).items() if view.owner in residents}
     if layer.is_pointwise and layer.broadcasts_alike(3) and not any(held.arrangement for held in found.values()):
@@ -130,4 +150,6 @@ def _as_tiled(config: Config, layer: WindowLayer, residents: dict[Tensor, Reside
         for role, (view, shape) in roles(layer).items()
         if role in found
     }
-    return layer, OnChip(**arrangements)
+    return layer, OnChip(
+        **arrangements, in_planes=tuple(role for role, (view, _) in roles(layer).items() if view.owner in in_planes)
+    )

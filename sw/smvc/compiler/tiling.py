@@ -23,11 +23,15 @@ _MOST_GROUPS = (1 << isa.PASSES["groups"].shape["count"].width) - 1
 
 @dataclass(frozen=True)
 class OnChip:
-    """The arrangements of those of a layer's tensors that stay in the scratchpad."""
+    """The arrangements of those of a layer's tensors that stay in the scratchpad.
+
+    `in_planes` names those others that lie in memory as a plane for each group of channels.
+    """
 
     input: Arrangement | None = None
     operand: Arrangement | None = None
     output: Arrangement | None = None
+    in_planes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -152,21 +156,22 @@ def _best_for_part(
         else:
             loads = pixel_tiles * (np.where(outer & (pixel_tiles > 1), channel_tiles, 1) if dense else channel_tiles)
         contiguous = sampling(layer)[1] == 1
-        one = _tile_cycles(config, shape, layer.input_shape, layer.input.dtype.itemsize, source.column_step, contiguous)
+        size, in_planes = layer.input.dtype.itemsize, "input" in on_chip.in_planes
+        one = _tile_cycles(config, shape, layer.input_shape, size, source.column_step, contiguous, in_planes)
         need += round_up(source.image_bytes, line) * np.minimum(input_slots, loads)
         busy += loads * one
         stalls += (input_slots == 1) * (loads - 1) * (one + latency)
         edges += one + latency
 
     tile = rows, columns, tile_channels
-    for tensor, arranged, extent, whole in (
-        (layer.epilogue.operand, on_chip.operand, layer.operand_sizes(tile), layer.operand_sizes(layer.output_shape)),
-        (layer.output, on_chip.output, tile, layer.output_shape),
+    for role, tensor, extent, whole in (
+        ("operand", layer.epilogue.operand, layer.operand_sizes(tile), layer.operand_sizes(layer.output_shape)),
+        ("output", layer.output, tile, layer.output_shape),
     ):
-        if tensor and not arranged:
+        if tensor and not getattr(on_chip, role):
             size, tiles = tensor.dtype.itemsize, pixel_tiles * channel_tiles
-            held = staging(config, extent, size)
-            one = _tile_cycles(config, extent, whole, size, held.column_step, True)
+            held = staging(config, extent, size, role in on_chip.in_planes)
+            one = _tile_cycles(config, extent, whole, size, held.column_step, True, role in on_chip.in_planes)
             need += round_up(held.image_bytes, line) * np.minimum(other_slots, tiles)
             busy += tiles * one
             stalls += (other_slots == 1) * (tiles - 1) * (one + latency)
@@ -206,12 +211,19 @@ def _best_for_part(
 
 
 def _tile_cycles(
-    config: Config, tile: tuple[Any, ...], tensor: tuple[int, ...], size: int, column_step: Any, contiguous: bool
+    config: Config,
+    tile: tuple[Any, ...],
+    tensor: tuple[int, ...],
+    size: int,
+    column_step: Any,
+    contiguous: bool,
+    in_planes: bool,
 ) -> Any:
     """Bus time to move one tile of a tensor, with the fetch of its command."""
     rows, columns, channels = tile
-    whole_pixels = (channels == tensor[3]) & contiguous
-    run = size * channels * np.where(whole_pixels, columns * np.where(columns == tensor[2], rows, 1), 1)
-    scratchpad_run = np.where(column_step == size * channels, run, np.minimum(column_step, size * channels))
+    pixel = size * (config.pes if in_planes else channels)
+    whole_pixels = (in_planes | (channels == tensor[3])) & contiguous
+    run = pixel * np.where(whole_pixels, columns * np.where(columns == tensor[2], rows, 1), 1)
+    scratchpad_run = np.where(column_step == pixel, run, np.minimum(column_step, pixel))
     moving = timing.transfer_cycles(config, size * rows * columns * channels, run, scratchpad_run)
     return moving + timing.fetch_cycles(config, Opcode.LOAD)

@@ -85,6 +85,14 @@ def test_depthwise_gives_an_output_per_pe_and_cycle(stride):
     run_on_rtl(graph, TINY)
 
 
+def test_a_depthwise_layer_loads_more_than_a_group_per_cycle_from_planes_in_memory():
+    net = Int8Network((2, 48, 48, 8))
+    x = net.convolve(ops.Conv(), net.x, (64, 1, 1, 8), "expand")
+    graph = net.finish(net.convolve(ops.Depthwise(stride=(2, 2), padding=(1,) * 4), x, (3, 3, 64), "depthwise"))
+    assert run_on_rtl(graph, SMV256).layers[1].cycles < x.size / SMV256.pes
+    run_on_rtl(graph, TINY)
+
+
 @pytest.mark.parametrize(
     "op",
     [
