@@ -38,6 +38,6 @@ def timed(*command: str | Path, folder: Path = ROOT, environment: Mapping[str, s
 
 def install_peer(name: str, *requirements: str) -> Path:
     """The folder of programs of an environment that holds the requirements."""
-    venv.create(BUILD / name, with_pip=True)
+    venv.create(BUILD / name, symlinks=True, with_pip=True)
     timed(BUILD / name / "bin/python", "-m", "pip", "install", *requirements)
     return BUILD / name / "bin"
