@@ -19,6 +19,7 @@ TABLE_ADDRESS = 1 << ADDRESS  # loads to here and above fill the lookup table, i
 TRANSFER_LOOPS = 3
 PARAMETER_BYTES = 4  # of one channel's bias, factor or addend
 NO_WAIT = 255
+PASS_CYCLES = 6  # passes begin at least this far apart, so a sum is stored before it is read again
 UPPER_SHIFT = 24
 INTEGER_MAGIC = 0x4B400000  # 1.5 * 2**23: add it to a float32, and the low bits hold the nearest integer
 

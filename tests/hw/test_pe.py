@@ -4,9 +4,9 @@ import numpy as np
 from amaranth.hdl import Const, Module, Signal
 
 from smv.config import PRESETS
-from smv.isa import Type
+from smv.isa import PASS_CYCLES, Type
 from smv.rtl.operands import decode, set_row
-from smv.rtl.pe import PASS_CYCLES, ProcessingElement, pe_latency
+from smv.rtl.pe import ProcessingElement, pe_latency
 from support.benches import simulate
 
 TINY = PRESETS["tiny"]

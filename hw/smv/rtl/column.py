@@ -7,8 +7,9 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from smv.config import Config
+from smv.isa import PASS_CYCLES
 from smv.rtl.lane import CHANNEL, ROUNDING_LATENCY, VectorLane
-from smv.rtl.pe import PASS_CYCLES, ProcessingElement, pe_latency
+from smv.rtl.pe import ProcessingElement, pe_latency
 from smv.rtl.streams import storage
 
 

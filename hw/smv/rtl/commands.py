@@ -19,6 +19,7 @@ OPCODES = {Unit.LOAD: isa.Opcode.LOAD, Unit.COMPUTE: isa.Opcode.COMPUTE, Unit.ST
 QUEUED = {Unit.LOAD: 6, Unit.COMPUTE: 3, Unit.STORE: 4}  # commands that can wait for each unit
 UNFINISHED = 16  # most commands of one unit between dispatch and finish
 TICKET_BITS = 20
+_MARK = data.StructLayout({"mark": 1, "offset": axi.ADDRESS_BITS})
 _TICKETS = data.ArrayLayout(TICKET_BITS, len(WORKERS))
 
 
@@ -117,9 +118,7 @@ class CommandProcessor(wiring.Component):
             name, opcode = unit.name.lower(), OPCODES[unit]
             port = getattr(self, name)
             m.submodules[f"{name}_queue"] = queue = CommandQueue(config, unit)
-            m.submodules[f"{name}_marks"] = marks = Queue(
-                data.StructLayout({"mark": 1, "offset": axi.ADDRESS_BITS}), UNFINISHED
-            )
+            m.submodules[f"{name}_marks"] = marks = Queue(_MARK, UNFINISHED)
             room = queue.tickets.ready & marks.i.ready & (unwritten_marks != PENDING_MARKS)
             mine = wire(m, f"for_{name}", Mux(at_header, (header.opcode == opcode) & room, receiver == unit))
             opens = wire(m, f"opens_{name}", fires(queue.beats) & at_header)

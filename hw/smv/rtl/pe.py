@@ -15,7 +15,6 @@ from smv.rtl.streams import storage, wire
 
 EXACT_BITS = 104  # holds 2**23 float16 products, in units of 2**-48
 INTEGER_BITS = 56  # likewise for int16, without float16
-PASS_CYCLES = 6  # passes begin at least this far apart, so a sum is stored before it is read again
 _LOW_BITS, _HIGH_BITS = 32, 49  # the two limbs of a shifted product
 SPECIALS = data.StructLayout({"nan": 1, "plus_infinity": 1, "minus_infinity": 1})
 

@@ -13,7 +13,6 @@ from smv.rtl.alu import DIVIDE_CYCLES
 from smv.rtl.floats import is_float
 from smv.rtl.gather import run_sizes, window_tag
 from smv.rtl.loops import LoopNest
-from smv.rtl.pe import PASS_CYCLES
 from smv.rtl.scratchpad import read_port
 from smv.rtl.sequencer import window_pass
 from smv.rtl.streams import assign, fires, new_stream, registered, storage, wire
@@ -72,10 +71,9 @@ class WindowReader(wiring.Component):
         requests = registered(m, self._clip(m, command, self._walk(m, command, start), reader), "request")
         head = reader.next_tag
         dividing = command.vector.special.operation == isa.Operation.DIVIDE
-        may_open = self.staged & _rested(m, "pass", reader.granted & head.step.opens, PASS_CYCLES)
-        may_drain = self.operand_ready & _rested(
-            m, "divider", reader.granted & head.step.drain & dividing, DIVIDE_CYCLES
-        )
+        may_open = self.staged & _rested(m, "pass", reader.granted & head.step.opens, isa.PASS_CYCLES)
+        divider_free = _rested(m, "divider", reader.granted & head.step.drain & dividing, DIVIDE_CYCLES)
+        may_drain = self.operand_ready & divider_free
         needs_vector = head.step.drain | head.final | command.chained
         m.d.comb += [
             self.commands.ready.eq(~active),

@@ -9,7 +9,6 @@ from smv.config import Config
 from smv.isa import Mode
 from smvc.compiler.layers import WindowLayer
 
-PASS_CYCLES = 6  # the least from one pass to the next
 DRAIN_CYCLES = 40  # from a command's last window to its last result, with a scaler or two
 COMMAND_GAP = 6
 TRANSFER_OVERHEAD = 20  # beyond the memory's latency
@@ -27,7 +26,7 @@ def compute_cycles(
     half = config.line_bytes // 2
     crowded = layer.mode == Mode.DENSE and config.lanes * layer.input.dtype.itemsize >= half
     busy = pixels + weight_rows * (crowded and column_step % (half // 2) != 0)
-    return passes * np.maximum(busy, np.maximum(weight_rows + 1, PASS_CYCLES)) + COMMAND_GAP
+    return passes * np.maximum(busy, np.maximum(weight_rows + 1, isa.PASS_CYCLES)) + COMMAND_GAP
 
 
 def transfer_cycles(config: Config, total: Any, run: Any, scratchpad_run: Any = None) -> Any:

@@ -9,7 +9,7 @@ from smv.registers import Register
 from smvc.compiler import compile_graph
 from smvc.disassembler import disassemble
 from smvc.errors import InputError
-from smvc.functions import true_function
+from smvc.functions import FUNCTIONS, true_function
 from smvc.ir import ops
 from smvc.ir.builder import Builder
 from support.on_rtl import run_on_rtl
@@ -96,7 +96,7 @@ def test_a_depthwise_layer_loads_more_than_a_group_per_cycle_from_planes_in_memo
 @pytest.mark.parametrize(
     "op",
     [
-        *(ops.Function(name) for name in ("exp", "log", "reciprocal", "rsqrt", "sigmoid", "tanh")),
+        *(ops.Function(name) for name in FUNCTIONS if name != "elu"),
         *(ops.Function("elu", parameters) for parameters in ((0.1, 1.0), (1.6733, 1.0507))),
     ],
     ids=lambda op: f"{op.name}{op.parameters}",
