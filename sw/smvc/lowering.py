@@ -13,6 +13,7 @@ from smvc.ir import ops
 from smvc.ir.builder import Builder
 from smvc.ir.graph import Graph, Node, Tensor
 from smvc.ir.infer import infer
+from smvc.ir.taps import tap_counts
 from smvc.ir.types import FLOAT16, FLOAT32, LANE_TYPES, Shape
 
 _LONG_ROW = 64  # from here on, folding a row saves more cycles than its extra layer costs
@@ -66,13 +67,7 @@ class _Expansion:
 
 
 def _avg_pool(it: _Expansion, op: ops.AvgPool, out: Tensor, x: Tensor) -> None:
-    def taps_inside(axis: int) -> np.ndarray:
-        starts = np.arange(out.shape[1 + axis]) * op.stride[axis] - op.padding[2 * axis]
-        return np.minimum(starts + op.window[axis], x.shape[1 + axis]) - np.maximum(starts, 0)
-
-    counts = np.outer(taps_inside(0), taps_inside(1))[None, :, :, None]
-    if counts.min() == counts.max():
-        counts = counts[:, :1, :1]
+    counts = tap_counts(op, x, out)[None, :, :, None]
     sums = it.apply("sum", ops.SumPool(op.window, op.stride, op.padding), x, dtype=FLOAT32)
     it.apply("mean", ops.Mul(), sums, it.constant("share", (1 / counts).astype(FLOAT32)), dtype=out.dtype)
 

@@ -16,7 +16,7 @@ from smv.rtl.streams import wire
 SINGLE = data.StructLayout({"fraction": 23, "exponent": 8, "sign": 1})
 HALF = data.StructLayout({"fraction": 10, "exponent": 5, "sign": 1})
 BIAS = 127
-ONE, INFINITY, NAN, HALF_NAN = 0x3F800000, 0x7F800000, 0x7FC00000, 0x7E00
+ONE, INFINITY, NAN = 0x3F800000, 0x7F800000, 0x7FC00000
 ROUNDING_BITS = 26  # a float32 significand, a guard bit and a sticky bit
 _HALF_REBIAS = BIAS - 15
 _HALF_OVERFLOW = 0x477FF000  # 65520, halfway between the largest float16 and 2**16

@@ -20,6 +20,7 @@ from smvc.importers.fixed_point import (
 )
 from smvc.ir import ops
 from smvc.ir.graph import Tensor
+from smvc.ir.taps import tap_counts
 
 INT8_VALUES = np.arange(-128, 128)
 MOST_CLASSES = 4095  # the sum of a softmax has 12 integer bits
@@ -118,13 +119,7 @@ def multiply(c: Composer, a: Tensor, b: Tensor, given: Sequence[Quantisation], r
 def average_pool(c: Composer, x: Tensor, pool: ops.SumPool) -> Tensor:
     """Each sum over the number of its taps outside the padding, halves away from zero."""
     sums = c.step(pool, x)
-
-    def taps(axis: int) -> np.ndarray:
-        starts = np.arange(sums.shape[1 + axis]) * pool.stride[axis] - pool.padding[2 * axis]
-        counts = np.minimum(starts + pool.window[axis], x.shape[1 + axis]) - np.maximum(starts, 0)
-        return counts if np.ptp(counts) else counts[:1]
-
-    return divide(c, sums, np.outer(taps(0), taps(1))[None, :, :, None])
+    return divide(c, sums, tap_counts(pool, x, sums)[None, :, :, None])
 
 
 def divide(c: Composer, sums: Tensor, counts: np.ndarray) -> Tensor:

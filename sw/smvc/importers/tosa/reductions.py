@@ -7,6 +7,7 @@ from smvc.importers.tosa.call import Call, TosaComposer
 from smvc.importers.tosa.products import slide, uncropped
 from smvc.ir import ops
 from smvc.ir.graph import Tensor
+from smvc.ir.taps import tap_counts
 
 
 def max_pool2d(c: TosaComposer, call: Call) -> Tensor:
@@ -24,13 +25,8 @@ def avg_pool2d(c: TosaComposer, call: Call) -> Tensor:
     input_zero, output_zero = call.zero_point(1, "input_zp"), call.zero_point(2, "output_zp")
     if x.dtype.kind == "f":
         return c.step(ops.AvgPool(kernel, stride, pad), x)
-
-    def taps_inside(axis: int) -> np.ndarray:
-        starts = np.arange(call.shape[1 + axis]) * stride[axis] - pad[2 * axis]
-        return np.minimum(starts + kernel[axis], x.shape[1 + axis]) - np.maximum(starts, 0)
-
-    sums = c.step(ops.SumPool(kernel, stride, pad, input_zero), x)
-    return _divide(c, sums, np.outer(taps_inside(0), taps_inside(1)), x.dtype, output_zero)
+    sums = c.step(pool := ops.SumPool(kernel, stride, pad, input_zero), x)
+    return _divide(c, sums, tap_counts(pool, x, sums), x.dtype, output_zero)
 
 
 def argmax(c: TosaComposer, call: Call) -> Tensor:
